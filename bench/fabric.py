@@ -19,9 +19,11 @@ TENANT = ("fabric:*", "--yes", "--max-requests", str(IN_FLIGHT), *FULL_MAINTENAN
 
 
 @contextmanager
-def serve(context: Context, estate: Path, *options: str | Path) -> Iterator[dict[str, str]]:
+def serve(
+    context: Context, estate: Path, *options: str | Path, latency: str = LATENCY
+) -> Iterator[dict[str, str]]:
     """Yields the variables that point a client at the tenant."""
-    command: list[str | Path] = [context.binaries / "fake-fabric", estate, "--latency", LATENCY]
+    command: list[str | Path] = [context.binaries / "fake-fabric", estate, "--latency", latency]
     command += ["--max-in-flight", str(IN_FLIGHT), *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
@@ -29,6 +31,16 @@ def serve(context: Context, estate: Path, *options: str | Path) -> Iterator[dict
             yield json.loads(server.stdout.readline())
         finally:
             server.kill()
+
+
+def storage_options(variables: dict[str, str]) -> dict[str, str]:
+    """Points deltalake at the tenant."""
+    return {
+        "azure_storage_account_name": "onelake",
+        "azure_storage_endpoint": variables["LAKEWARDEN_ONELAKE_URL"],
+        "azure_storage_token": variables["LAKEWARDEN_STORAGE_TOKEN"],
+        "allow_http": "true",
+    }
 
 
 def lakewarden(context: Context, source: Path, *options: str) -> Contender:
@@ -43,13 +55,7 @@ def fragmented_tenant(context: Context) -> Iterator[str]:
     def loop(threads: int, estate: Path) -> Timing:
         tables = [f"az://{path.relative_to(estate)}" for path in tables_in(estate)]
         with serve(context, estate, "--accept-batch-delete") as variables:
-            options = {
-                "azure_storage_account_name": "onelake",
-                "azure_storage_endpoint": variables["LAKEWARDEN_ONELAKE_URL"],
-                "azure_storage_token": variables["LAKEWARDEN_STORAGE_TOKEN"],
-                "allow_http": "true",
-            }
-            return deltalake_loop(tables, threads, storage_options=options)
+            return deltalake_loop(tables, threads, storage_options=storage_options(variables))
 
     source = context.data["estate-200"]
     settings = {f"{threads} threads": partial(loop, threads) for threads in (32, 64, 128)}

@@ -9,8 +9,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tests.support.files import link_tree
-
 
 @dataclass(frozen=True)
 class Timing:
@@ -53,9 +51,28 @@ def timed(call: Callable[[], object]) -> Timing:
     return Timing(time.perf_counter() - start)
 
 
+def mirror(source: Path, copy: Path) -> None:
+    """Makes `copy` a tree of hard links to `source`, keeping the links that it already has."""
+    copy.mkdir(parents=True, exist_ok=True)
+    missing = {entry.name: entry for entry in os.scandir(source)}
+    for entry in list(os.scandir(copy)):
+        original = missing.get(entry.name)
+        if entry.is_dir(follow_symlinks=False):
+            if not (original and original.is_dir()):
+                shutil.rmtree(entry)
+        elif original and original.inode() == entry.inode():
+            del missing[entry.name]
+        else:
+            Path(entry).unlink()
+    for name, original in missing.items():
+        if original.is_dir():
+            mirror(source / name, copy / name)
+        else:
+            os.link(original, copy / name)
+
+
 def fresh_copy(source: Path, copy: Path) -> Path:
-    shutil.rmtree(copy, ignore_errors=True)
-    link_tree(source, copy)
+    mirror(source, copy)
     os.sync()
     return copy
 
