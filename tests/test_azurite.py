@@ -16,6 +16,7 @@ from deltalake import DeltaTable, write_deltalake
 
 from tests.support import TOOLS
 from tests.support.binary import ALWAYS_CHECKPOINT, ZERO_RETENTION
+from tests.support.manual import examples
 from tests.support.serve import serving
 
 ACCOUNT = "testaccount"
@@ -170,3 +171,17 @@ def test_files_are_written_and_read(lake, lakewarden, tmp_path):
         saved = spark.read.parquet(lake.url("out")).collect()
     assert sorted(saved) == [("1", 1, "é"), ("2", 1_200_000, "x")]
     assert len(lake.blobs("out/")) == 3
+
+
+def test_the_guides_example_runs(lake, lakewarden, tmp_path):
+    fragment(lake, "silver/orders")
+    (script,) = examples("docs/targets.md", "sh")
+    for name, value in lake.variables.items():
+        script = re.sub(f"{name}=.*", f"{name}={value}", script)
+    printed = subprocess.check_output(
+        ["/bin/sh", "-c", script.replace("az://lake/", lake.url(""))],
+        env={"HOME": tmp_path, "PATH": lakewarden.binary.parent},
+        cwd=tmp_path,
+        text=True,
+    )
+    assert re.search(r"planned .*orders", printed)

@@ -12,6 +12,7 @@ from pyspark.sql.functions import col, lit, udf
 from tests.changes.cases import read_answers, read_cases, run
 from tests.support import ROOT
 from tests.support.answers import ask
+from tests.support.manual import examples
 from tests.support.serve import as_current
 from tests.support.spark import sql_name
 from tests.test_engine_tables import UNREADABLE, sql  # noqa: F401
@@ -173,7 +174,7 @@ def test_text_stays_text(connect, own_delta, tmp_path):
 
 
 def test_the_manuals_example_runs(connect, own_delta):
-    example = (ROOT / "docs/tables.md").read_text().split("```python")[1].split("```")[0]
+    (example,) = examples("docs/tables.md", "python")
     connect.sql("CREATE SCHEMA manual")
     connect.sql("USE manual")
     exec(example.replace("from delta.", "from own_delta."), {"spark": connect})

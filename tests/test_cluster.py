@@ -1,6 +1,7 @@
 """`run --engine sc://…` against real Spark's Connect server."""
 
 import json
+import shlex
 import subprocess
 import sys
 import time
@@ -8,6 +9,7 @@ import uuid
 
 import pytest
 
+from tests.support.manual import examples
 from tests.support.serve import connected
 
 TOTALS = "SELECT id % 3 AS k, sum(id) AS total FROM range(10) GROUP BY k"
@@ -116,3 +118,14 @@ def test_a_wrong_address_stops_the_run_and_shows_no_token(run, cluster):
         assert done.returncode != 0
         assert cause in done.stderr
         assert "not-the-token" not in done.stdout + done.stderr
+
+
+def test_the_guides_command_runs(lakewarden, cluster, tmp_path):
+    (example,) = [it for it in examples("docs/notebooks.md", "console") if "--engine" in it]
+    arguments = [cluster if it.startswith("sc://") else it for it in shlex.split(example)[2:]]
+    (tmp_path / "dag.json").write_text('["totals"]')
+    (tmp_path / "totals.sql").write_text(TOTALS)
+    printed = subprocess.check_output(
+        [lakewarden.binary, *arguments], env={"HOME": tmp_path}, cwd=tmp_path, text=True
+    )
+    assert "1 succeeded" in printed

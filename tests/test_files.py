@@ -1,14 +1,13 @@
 """Files are read and written as Spark recorded: see tests/files."""
 
 import datetime
-import re
 
 import pytest
 from pyspark.errors import PySparkException, UnsupportedOperationException
 
 from tests.files.cases import configured, contents, recorded
 from tests.files.every import CASES
-from tests.support import ROOT
+from tests.support.manual import examples
 
 ANSWERS = recorded()
 
@@ -57,7 +56,7 @@ def test_spark_and_the_engine_read_each_others_parquet(session, spark, tmp_path)
 
 
 def test_the_manuals_example_runs(connect, server):
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/files.md").read_text(), re.DOTALL)
+    (example,) = examples("docs/files.md", "python")
     landing = server.lakehouse / "Files/landing"
     landing.mkdir()
     (landing / "jan.csv").write_bytes('id;day;note\r\n7;31/01/2024;"é ""x"""\r\n'.encode("cp1252"))

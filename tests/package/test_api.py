@@ -13,8 +13,8 @@ import pytest
 from tests.notebooks.workspace import Workspace, activity
 from tests.package.estates import AT_ONCE, estate_of, fragmented, ids_in, statuses, table_in
 from tests.package.interrupts import interrupt_when
-from tests.support import ROOT
 from tests.support.files import fingerprint, link_tree
+from tests.support.manual import examples
 
 NAMES = ["Sales/Lake/orders", "Sales/Lake/returns", "Sales/Other/stock", "Staff/Lake/people"]
 
@@ -234,11 +234,8 @@ def test_the_import_loads_nothing_large(site):
 
 def test_the_guides_examples_run(api, enter_fabric, estate, capsys):
     enter_fabric(estate)
-    guide = (ROOT / "docs" / "api.md").read_text()
-    examples = [it for it in re.findall(r"```python\n(.*?)```", guide, re.S) if "dag" not in it]
     names = {}
-    for example in examples:
+    for example in examples("docs/api.md", "python"):
         exec(example, names)
-    assert len(examples) > 2
     assert "Sales/Other/stock" in capsys.readouterr().out
     assert json.loads((estate.parent / "report" / "catalog.json").read_text())["tables"]

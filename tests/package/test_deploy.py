@@ -18,6 +18,7 @@ from tests.notebooks.workspace import Workspace, activity
 from tests.package.estates import estate_of, fragmented, ids_in, table_in
 from tests.support import ROOT, log
 from tests.support.files import fingerprint
+from tests.support.manual import examples
 from tests.support.tenant import serve_tenant
 
 SPECIFICATION = ROOT.parent / "shared/reference/fabric-api"
@@ -277,7 +278,7 @@ def test_a_wrong_parameter_stops_the_run(
 
 def test_the_guides_commands_work(fabric, bare_python):
     """With a wheel that holds nothing, and runs that do nothing."""
-    guide = (ROOT / "docs/deploy.md").read_text().replace("\\\n", "")
+    guide = "".join(examples("docs/deploy.md", "sh")).replace("\\\n", "")
     fabric.wheel = fabric.machine / fabric.wheel.name
     with zipfile.ZipFile(fabric.wheel, "w") as wheel:
         wheel.writestr("lakewarden/deployed.py", "")

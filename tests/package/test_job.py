@@ -11,6 +11,7 @@ from tests.package.estates import AT_ONCE, estate_of, fragmented, ids_in, table_
 from tests.package.interrupts import interrupt_when
 from tests.support import log
 from tests.support.files import link_tree
+from tests.support.manual import examples
 from tests.support.spark import sql_name
 from tests.test_azurite import ACCOUNT, KEY, endpoint, fragment, lake  # noqa: F401
 
@@ -150,3 +151,11 @@ def test_a_signature_reaches_the_executors(api, spark, lake, monkeypatch):  # no
     (table,) = api.maintain(url, spark=spark, scale_out=True, sign_in="token", **AT_ONCE)
     assert (table["status"], len(lake.data_files("estate/a b"))) == ("maintained", 2)
     assert lake.rows("estate/a b") == rows
+
+
+def test_the_guides_job_runs(enter_fabric, spark, tmp_path, monkeypatch, capsys):
+    enter_fabric(estate_of(tmp_path / "estate", "Sales/Lake/a"))
+    monkeypatch.setattr("sys.argv", ["main.py"])
+    with pytest.raises(SystemExit, match=r"^0$"):
+        exec(examples("docs/spark.md", "python")[0], {})
+    assert lines_of(capsys.readouterr().out) == {"Sales/Lake/a": "maintained"}

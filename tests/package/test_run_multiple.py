@@ -7,6 +7,7 @@ import pytest
 from pyarrow import parquet, table
 
 from tests.notebooks.workspace import Workspace, activity
+from tests.support.manual import examples
 
 DECLARE = (
     "CREATE OR REPLACE TEMP VIEW totals AS SELECT id % 3 k, sum(id) n FROM range(9) GROUP BY 1"
@@ -140,3 +141,10 @@ def test_an_interrupt_releases_the_cache_and_is_raised(api, spark, fabric):
 def test_outside_fabric_it_says_what_to_use(api, spark):
     with pytest.raises(api.UsageError, match="engine="):
         api.run_multiple(["Alone"], spark=spark)
+
+
+def test_the_guides_example_runs(api, spark, fabric):
+    fabric.add("Base", "SELECT 'first'")
+    names = {"lakewarden": api, "spark": spark, "dag": ["Base"]}
+    exec(examples("docs/spark.md", "python")[1], names)
+    assert names["result"]["Base"]["exitVal"] == "first"
