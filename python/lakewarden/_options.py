@@ -17,7 +17,6 @@ class General(TypedDict, total=False):
     config: Path | None
     verbose: bool | None
     sign_in: Literal["auto", "cli", "service-principal", "managed-identity", "token"] | None
-    admin: bool | None
     max_requests: int | None
 
 
@@ -26,6 +25,7 @@ class Recorded(General, total=False):
 
 
 class Selection(General, total=False):
+    admin: bool | None
     include: Several | None
     exclude: Several | None
 

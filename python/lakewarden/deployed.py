@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -39,6 +40,15 @@ class Home:
         self.shared, _, self.name = url.rpartition("/")
         self.lakehouse = url.rsplit("/", 3)[0]
         self.fs = import_module("notebookutils").fs
+
+    @staticmethod
+    def check_spelling(parameters: Mapping[str, Any], variables: Mapping[str, object]) -> None:
+        """Whatever a pipeline sets becomes a variable, so `dryrun` would give a real run."""
+        for name, value in variables.items():
+            is_stray = name not in parameters and not name.startswith("_")
+            if is_stray and isinstance(value, str | int | float):
+                for meant in get_close_matches(name.lower(), parameters, n=1, cutoff=0.8):
+                    raise UsageError(f"there is no parameter {name}: did you mean {meant}?")
 
     def look_after(
         self,

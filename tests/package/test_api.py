@@ -79,8 +79,7 @@ def test_the_typed_options_are_the_flags(api, capsys, command, options):
     assert api.command([command, "--help"]) == 0
     flags = set(re.findall(r"^ {2,6}(?:-\w, )?--([\w-]+)", capsys.readouterr().out, re.M))
     typed = {name.replace("_", "-") for name in getattr(_options, options).__annotations__}
-    idle = set() if command == "maintain" else {"fabric-jobs", "job-timeout"}
-    assert typed == flags - {"help", "json", "yes", "arg", *idle}
+    assert typed == flags - {"help", "json", "yes", "arg"}
 
 
 def test_a_wrong_call_is_a_usage_error_and_changes_nothing(api, estate):

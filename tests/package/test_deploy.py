@@ -276,6 +276,15 @@ def test_a_wrong_parameter_stops_the_run(
     assert fingerprint(estate) == before
 
 
+def test_a_parameter_that_a_pipeline_misspells_stops_the_run(api):
+    from lakewarden.deployed import Home
+
+    parameters = {"dry_run": False, "targets": ""}
+    Home.check_spelling(parameters, {**parameters, "region": "EU", "target": object()})
+    with pytest.raises(api.UsageError, match="did you mean dry_run"):
+        Home.check_spelling(parameters, {**parameters, "DryRun": True})
+
+
 def test_the_guides_commands_work(fabric, bare_python):
     """With a wheel that holds nothing, and runs that do nothing."""
     guide = "".join(examples("docs/deploy.md", "sh")).replace("\\\n", "")

@@ -7,15 +7,14 @@ use lakewarden_report::AuditSummary;
 
 use crate::options::{File, Selected, Selection, word};
 use crate::outcome::{Outcome, View};
+use crate::output::WrongCall;
 use crate::progress::Bars;
 use crate::runs::{HistoryOptions, exclude_history, subject_of};
 
 /// These share their variables and keys with `maintain`, and mean nothing without it.
-const FOR_MAINTAIN_ONLY: [&str; 11] = [
-    "allow_short_retention",
+const FOR_MAINTAIN_ONLY: [&str; 9] = [
+    "allow-short-retention",
     "enforce",
-    "fabric_jobs",
-    "job_timeout",
     "only",
     "partitions",
     "purge",
@@ -44,11 +43,11 @@ pub struct Scope {
     #[arg(long, env = "LAKEWARDEN_CAPACITY", value_name = "SKU")]
     capacity: Option<Capacity>,
     #[command(flatten)]
-    pub selection: Selection,
+    selection: Selection,
 }
 
 fn hide_if_for_maintain(argument: Arg) -> Arg {
-    match FOR_MAINTAIN_ONLY.contains(&argument.get_id().as_str()) {
+    match argument.get_long().is_some_and(|flag| FOR_MAINTAIN_ONLY.contains(&flag)) {
         true => argument.hide(true),
         false => argument,
     }
@@ -56,6 +55,10 @@ fn hide_if_for_maintain(argument: Arg) -> Arg {
 
 impl Scope {
     pub fn resolve(self, file: &File) -> anyhow::Result<Selected> {
+        if let Some(flag) = self.selection.policy.typed().find(|it| FOR_MAINTAIN_ONLY.contains(it))
+        {
+            anyhow::bail!(WrongCall(format!("--{flag} is an option of `maintain` only")));
+        }
         self.selection.resolve(file, self.capacity)
     }
 }
@@ -91,6 +94,7 @@ pub fn survey(
     let estate = Estate::new(selected.settings.clone())?;
     let mut exploration = estate.explore(&selected.targets, &selected.filter);
     exclude_history(&mut exploration.discovery, history());
+    bars.suspend(|| selected.warn_of_unmatched_exclusions(&exploration.discovery));
     let audit = Audit::run(exploration, &selected.policies, selected.limits, &bars, detail);
     bars.clear();
     anyhow::ensure!(!bars.should_stop(), "the run was interrupted");

@@ -1,7 +1,7 @@
 use clap::Args;
 use lakewarden_estate::{Estate, Outcome as Verdict};
 
-use crate::options::{AccessOptions, File};
+use crate::options::{AccessOptions, File, TenantOptions};
 use crate::outcome::Outcome;
 
 #[derive(Debug, Args)]
@@ -13,7 +13,7 @@ pub struct Arguments {
     #[arg(long)]
     write_test: bool,
     #[command(flatten)]
-    access: AccessOptions,
+    tenant: TenantOptions,
 }
 
 pub fn run(arguments: Arguments, file: File) -> anyhow::Result<Outcome> {
@@ -21,8 +21,8 @@ pub fn run(arguments: Arguments, file: File) -> anyhow::Result<Outcome> {
     if targets.is_empty() {
         targets.push("fabric:*".parse()?);
     }
-    let checks = Estate::new(arguments.access.settings(&file.access)?)?
-        .doctor(&targets, arguments.write_test);
+    let settings = AccessOptions::from(arguments.tenant).settings(&file.access)?;
+    let checks = Estate::new(settings)?.doctor(&targets, arguments.write_test);
     let has_failed = checks.iter().any(|check| matches!(check.outcome, Verdict::Failed));
     Ok(Outcome::list("checks", checks, lakewarden_report::checks).failed_if(has_failed))
 }

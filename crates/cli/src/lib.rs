@@ -2,6 +2,7 @@
 
 mod audit;
 mod catalog;
+mod command_line;
 mod demo;
 #[cfg(feature = "engine")]
 mod deploy;
@@ -28,7 +29,8 @@ mod state;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{Parser, Subcommand};
 
 pub use crate::front_end::{Forward, FrontEnd};
 use crate::options::NoTarget;
@@ -98,7 +100,7 @@ enum Command {
 
 /// Runs a command line, which starts with the program's name, and prints its result.
 pub fn main(line: impl IntoIterator<Item = OsString>, front_end: FrontEnd) -> Exit {
-    let (cli, name) = match parse(line) {
+    let (cli, mut named) = match command_line::parse(line) {
         Ok(parsed) => parsed,
         Err(message) => return output::show_help(&message),
     };
@@ -109,7 +111,9 @@ pub fn main(line: impl IntoIterator<Item = OsString>, front_end: FrontEnd) -> Ex
     });
     match shown {
         Ok(exit) => exit,
-        Err(error) if error.is::<NoTarget>() => usage(&name),
+        Err(error) if error.is::<NoTarget>() => {
+            output::show_help(&named.error(ErrorKind::MissingRequiredArgument, error))
+        }
         Err(error) => output::show_error(&error),
     }
 }
@@ -119,14 +123,8 @@ pub fn call(
     line: impl IntoIterator<Item = OsString>,
     front_end: FrontEnd,
 ) -> Result<Outcome, Problem> {
-    let (cli, _) = parse(line)?;
+    let (cli, _) = command_line::parse(line)?;
     Ok(cli.run(front_end)?.saved())
-}
-
-/// Also gives the command's name.
-fn parse(line: impl IntoIterator<Item = OsString>) -> Result<(Cli, String), clap::Error> {
-    let matches = Cli::command().try_get_matches_from(line)?;
-    Ok((Cli::from_arg_matches(&matches)?, matches.subcommand_name().unwrap_or_default().into()))
 }
 
 impl Cli {
@@ -164,16 +162,6 @@ fn prepare_process(verbose: bool) -> process::SmallPages {
 
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<Outcome> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "lakewarden", &mut script);
+    clap_complete::generate(shell, &mut command_line::command(), "lakewarden", &mut script);
     Ok(Outcome::new(String::from_utf8(script)?, String::clone))
-}
-
-/// Shows a command's help, for a call that gave it nothing to work on.
-fn usage(command: &str) -> Exit {
-    let mut cli = Cli::command();
-    cli.build();
-    if let Some(command) = cli.find_subcommand_mut(command) {
-        output::tell(&command.render_help().to_string());
-    }
-    Exit::WrongCall
 }

@@ -6,8 +6,7 @@ use lakewarden_maintain::Policies;
 use lakewarden_report::plain;
 use serde::Serialize;
 
-use crate::audit::Scope;
-use crate::options::{File, Selected};
+use crate::options::{File, Reach, Selected, Selection, TenantOptions};
 use crate::outcome::Outcome;
 
 #[derive(Debug, Args)]
@@ -16,7 +15,9 @@ pub struct Arguments {
     #[arg(long)]
     lakehouses: bool,
     #[command(flatten)]
-    scope: Scope,
+    reach: Reach,
+    #[command(flatten)]
+    tenant: TenantOptions,
 }
 
 #[derive(Serialize)]
@@ -42,16 +43,19 @@ struct Table {
 }
 
 pub fn run(arguments: Arguments, file: File) -> anyhow::Result<Outcome> {
-    let Selected { targets, filter, policies, settings, .. } = arguments.scope.resolve(&file)?;
-    let estate = Estate::new(settings)?;
+    let Arguments { lakehouses, reach, tenant } = arguments;
+    let selected = Selection { reach, tenant, ..Selection::default() }.resolve(&file, None)?;
+    let Selected { targets, filter, policies, settings, .. } = &selected;
+    let estate = Estate::new(settings.clone())?;
     let is_selected = |parts: &NameParts| !policies.for_table(parts).excluded;
-    let listing = if arguments.lakehouses {
-        let exploration = estate.explore(&targets, &filter);
+    let listing = if lakehouses {
+        let exploration = estate.explore(targets, filter);
         let mut lakehouses = exploration.lakehouses;
         lakehouses.retain(|it| is_selected(&NameParts::of_container(&it.name)));
         Listing { found: Found::Lakehouses(lakehouses), failures: exploration.discovery.failures }
     } else {
-        let discovery = estate.discover(&targets, &filter);
+        let discovery = estate.discover(targets, filter);
+        selected.warn_of_unmatched_exclusions(&discovery);
         let tables = discovery.tables.into_iter();
         let tables = tables.filter(|it| !it.excluded && is_selected(&it.parts)).map(Table::from);
         Listing { found: Found::Tables(tables.collect()), failures: discovery.failures }

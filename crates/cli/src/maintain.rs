@@ -1,4 +1,5 @@
 use std::io::{IsTerminal, stderr, stdin};
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -14,7 +15,7 @@ use crate::output::{self, Exit, WrongCall};
 use crate::progress::{Bars, Supervisor};
 use crate::runs::{HistoryOptions, Recorder, exclude_history, subject_of};
 use crate::spark::{Executors, Statements};
-use crate::state::StateFile;
+use crate::state::{StateFile, look_for_clones};
 
 const LEAST_MEMORY: u64 = 64 << 20;
 
@@ -37,13 +38,22 @@ pub struct Arguments {
     state: Option<PathBuf>,
     #[command(flatten)]
     selection: Selection,
+    /// Table maintenance jobs that run in Fabric at once [default: 2]
+    #[arg(long, env = "LAKEWARDEN_FABRIC_JOBS", value_name = "N")]
+    fabric_jobs: Option<NonZeroU16>,
+    /// How long to wait for one such job [default: 6h]
+    #[arg(long, env = "LAKEWARDEN_JOB_TIMEOUT", value_name = "DURATION")]
+    job_timeout: Option<Age>,
     #[command(flatten)]
     history: HistoryOptions,
 }
 
 pub fn run(mut arguments: Arguments, file: File) -> anyhow::Result<Outcome> {
     let started = Instant::now();
-    let selected = std::mem::take(&mut arguments.selection).resolve(&file, None)?;
+    let mut selection = std::mem::take(&mut arguments.selection);
+    let access = &mut selection.tenant.access;
+    (access.fabric_jobs, access.job_timeout) = (arguments.fabric_jobs, arguments.job_timeout);
+    let selected = selection.resolve(&file, None)?;
     let recorder = if arguments.dry_run {
         Recorder::default()
     } else {
@@ -53,7 +63,7 @@ pub fn run(mut arguments: Arguments, file: File) -> anyhow::Result<Outcome> {
     let Some(report) = maintain(&arguments, &file, &selected, &recorder, started).transpose()
     else {
         recorder.declined();
-        output::tell("Nothing has been changed.");
+        output::tell("The plan was declined.");
         return Ok(Exit::SomethingFailed.into());
     };
     recorder.finish(&report);
@@ -97,6 +107,8 @@ fn maintain(
         false => recorder.history_location(),
     };
     exclude_history(&mut discovery, history);
+    bars.suspend(|| selected.warn_of_unmatched_exclusions(&discovery));
+    look_for_clones(&remembered, &estate, targets, &discovery);
     let is_shown = arguments.dry_run || must_ask;
     let planned =
         Maintenance::plan(discovery, policies, limits, &remembered, &supervisor, is_shown);
@@ -115,6 +127,11 @@ fn maintain(
             executors.map(|(it, slots)| Executors::new(it, slots.get(), file, selected));
         let executors = executors.transpose()?;
         supervisor.start_executing()?;
+        let saving = recorder.announce(planned.to_vacuum());
+        // A vacuum here waits for that when it must, and an executor's cannot.
+        if executors.is_some() {
+            saving.wait();
+        }
         planned
             .execute_with(executors.as_ref().map(|it| it as _), writer.as_ref().map(|it| it as _))
     };

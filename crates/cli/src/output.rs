@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Once, OnceLock};
 
-use lakewarden_report::plain;
+use lakewarden_report::{plain, redact};
 use serde::Serialize;
 use tracing::Level;
 use tracing::subscriber::Interest;
@@ -129,9 +129,12 @@ pub fn show_help(message: &clap::Error) -> Exit {
         true => (Stream::Error, Exit::WrongCall),
         false => (Stream::Output, Exit::Success),
     };
-    let _ = match REDIRECTION.get() {
-        Some(_) => stream.write_all(message.to_string().as_bytes()),
-        None => message.print(),
+    // An error quotes the call, which may hold a signed URL.
+    let text = message.to_string();
+    let shown = if message.use_stderr() { redact(&text) } else { text.as_str().into() };
+    let _ = match REDIRECTION.get().is_some() || shown != text {
+        true => stream.write_all(shown.as_bytes()),
+        false => message.print(),
     };
     exit
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use lakewarden_maintain::{Progress, Status, TableReport};
 use lakewarden_report::table_line;
+use lakewarden_store::Entry;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use tokio_util::sync::CancellationToken;
@@ -44,6 +45,11 @@ impl Bars {
         }
     }
 
+    /// For a message, which the bars would otherwise overwrite.
+    pub fn suspend(&self, write: impl FnOnce()) {
+        self.screen.suspend(write);
+    }
+
     pub fn clear(&self) {
         self.tables.disable_steady_tick();
         self.tables.finish_and_clear();
@@ -75,8 +81,7 @@ impl Progress for Bars {
     fn finished(&self, table: &TableReport) {
         self.tables.inc(1);
         if table.status != Status::Planned && tracing::enabled!(tracing::Level::INFO) {
-            self.screen
-                .suspend(|| tracing::info!("{}", console::strip_ansi_codes(&table_line(table))));
+            self.suspend(|| tracing::info!("{}", console::strip_ansi_codes(&table_line(table))));
         }
     }
 }
@@ -125,9 +130,13 @@ impl Progress for Supervisor<'_> {
         self.bars.rewrote(bytes);
     }
 
+    fn vacuuming(&self, table: &str, files: &mut Vec<Entry>) {
+        self.recorder.ensure_announced(table, files.iter().map(|file| file.path.as_str()));
+    }
+
     fn finished(&self, table: &TableReport) {
         self.bars.finished(table);
-        if matches!(table.status, Status::Maintained | Status::Failed) {
+        if table.status != Status::Planned {
             self.recorder.table_finished(table);
         }
     }
@@ -136,7 +145,7 @@ impl Progress for Supervisor<'_> {
         let is_stopping = self.is_stopping.load(Ordering::Relaxed);
         if is_stopping {
             let notice = "Stopping, and keeping what has finished. Ctrl-C again ends it at once.";
-            self.announcement.call_once(|| self.bars.screen.suspend(|| output::tell(notice)));
+            self.announcement.call_once(|| self.bars.suspend(|| output::tell(notice)));
         }
         is_stopping || self.bars.should_stop()
     }

@@ -46,7 +46,8 @@ impl Code<'_> {
     pub fn main_cell(&self) -> String {
         let names = self.package.parameter_names(ProgramKind::Notebook);
         let parameters = dictionary(names.iter().map(|name| (name, name.clone())));
-        format!("{}_summary = {}", self.prelude(&parameters), self.call("_parameters"))
+        let check = "_home.check_spelling(_parameters, globals())";
+        format!("{}{check}\n_summary = {}", self.prelude(&parameters), self.call("_parameters"))
     }
 
     /// A cell of its own, since leaving a notebook hides the output of the cell that does it.

@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use crate::code::Code;
 use crate::folder::{Folder, Record};
+use crate::package::POLICY;
 use crate::schedule::describe;
 use crate::{
     Action, Changes, Home, Name, Package, RunStatus, Scheduling, Status, Wish, definition,
@@ -50,6 +51,10 @@ impl<'a> Deployment<'a> {
 
     pub fn kind(&self) -> Option<ProgramKind> {
         self.program().map(|program| program.kind)
+    }
+
+    pub fn has_policy(&self) -> bool {
+        self.folder.has_content(POLICY)
     }
 
     pub fn parameter_names(&self) -> Vec<String> {

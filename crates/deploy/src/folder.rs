@@ -67,6 +67,12 @@ impl<'a> Folder<'a> {
         self.entry(name).is_some()
     }
 
+    /// Whether the deployment made this file, and it is not empty.
+    pub fn has_content(&self, name: &str) -> bool {
+        self.record.as_ref().is_some_and(|record| record.files.contains(name))
+            && self.entry(name).is_some_and(|entry| entry.size > 0)
+    }
+
     /// What would put the file in place. Refuses to replace one that somebody else put there.
     pub fn compare(&self, file: &Asset) -> Result<Action> {
         let Some(entry) = self.entry(&file.name) else { return Ok(Action::Create) };

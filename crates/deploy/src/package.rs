@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::Name;
 
 /// `lakewarden.deployed` knows these names too.
-const POLICY: &str = "lakewarden.toml";
+pub(crate) const POLICY: &str = "lakewarden.toml";
 const GRAPH: &str = "dag.json";
 const DRY_RUN: &str = "dry_run";
 /// An empty one leaves things as they were deployed.

@@ -93,7 +93,7 @@ impl Discovery {
         let mut all = Self::default();
         for (target, findings) in targets.iter().zip(found) {
             if findings.iter().all(|finding| matches!(finding, Finding::NotDelta(_))) {
-                all.failures.push(Remark::about(target, "no Delta table was found there"));
+                all.failures.push(Remark::about(target, target.why_empty()));
             }
             for finding in findings {
                 match finding {

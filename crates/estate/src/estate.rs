@@ -1,17 +1,19 @@
 //! The way in: targets to tables, with networking started only if one needs it.
 
 pub(crate) mod browse;
+pub(crate) mod locations;
 pub(crate) mod notebooks;
 mod programs;
 
+use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use url::Url;
 
 use crate::explore::{Exploration, explore};
-use crate::fabric::{Api, Scheduler, Selection, Tenant};
+use crate::fabric::{Api, FabricLakehouse, Scheduler, Selection, Tenant};
 use crate::net::Network;
 use crate::search::{self, Finding, Knows, Place, Start};
 use crate::settings::parse_endpoint;
@@ -23,11 +25,15 @@ use crate::{
 use lakewarden_store::parallel;
 
 const MOST_REQUESTS: usize = 4096;
+/// Each has threads of its own.
+pub(crate) const TARGETS_AT_ONCE: usize = 16;
 const LONGEST_JOB: Duration = Duration::from_secs(14 * 24 * 3600);
 
 pub struct Estate {
     settings: Settings,
     remote: OnceLock<Result<Remote>>,
+    /// Those that have been claimed by their ids, which never come to mean another item.
+    claimed: Mutex<HashMap<String, FabricLakehouse>>,
 }
 
 struct Remote {
@@ -50,7 +56,7 @@ impl Estate {
         {
             url.as_ref().map(|url| parse_endpoint(name, url.as_str())).transpose()?;
         }
-        Ok(Self { settings, remote: OnceLock::new() })
+        Ok(Self { settings, remote: OnceLock::new(), claimed: Mutex::default() })
     }
 
     /// Finds the tables of all targets. What cannot be searched is a failure, and stops nothing else.
@@ -95,7 +101,8 @@ impl Estate {
                 starts
             }
         };
-        search::search(targets.iter().map(starts).collect(), self.threads(targets), knows)
+        let threads = self.threads(targets);
+        search::search(parallel::map(targets, threads.min(TARGETS_AT_ONCE), starts), threads, knows)
     }
 
     /// Checks access to each target. Only `write_test` changes anything: a scratch folder.

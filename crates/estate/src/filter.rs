@@ -21,7 +21,12 @@ pub struct Filter {
 impl Filter {
     pub fn new(include: &[String], exclude: &[String]) -> Result<Self> {
         let compile_all = |globs: &[String]| -> Result<Vec<Pattern>> {
-            Ok(globs.iter().map(|glob| compile(glob)).collect::<Result<Vec<_>>>()?.concat())
+            let mut patterns = Vec::new();
+            for glob in globs {
+                patterns.extend(compile(glob)?);
+                patterns.extend(readings(glob).flat_map(|it| compile(&it).unwrap_or_default()));
+            }
+            Ok(patterns)
         };
         Ok(Self { include: compile_all(include)?, exclude: compile_all(exclude)? })
     }
@@ -54,8 +59,7 @@ impl Selector {
         let mut selector = Self::default();
         for (part, (patterns, globs)) in selector.0.iter_mut().zip(&globs).enumerate() {
             for glob in globs.iter().map(|glob| glob.trim()) {
-                if glob.is_empty() || glob.contains('/') || glob.contains('{') && glob.contains(',')
-                {
+                if glob.is_empty() || glob.contains('/') || is_list(glob, part) {
                     return Err(Error::Usage(format!(
                         "the pattern `{glob}` must be one name or glob: give each part its own key, and alternatives as a list"
                     )));
@@ -86,9 +90,31 @@ impl Selector {
     }
 }
 
+/// Only a workspace's name can hold a comma.
+fn is_list(glob: &str, part: usize) -> bool {
+    glob.contains(',') && (part > 0 || glob.contains('{'))
+}
+
 fn any_matches(patterns: &[Pattern], name: &str) -> bool {
     let name = format!("{}/", fold(name));
     patterns.iter().any(|pattern| pattern.matches_with(&name, WITHIN_PARTS))
+}
+
+/// What else a pattern may mean: a list, as other options take, and `schema.table`, as in SQL.
+fn readings(glob: &str) -> impl Iterator<Item = String> {
+    fn is_name(part: &str) -> bool {
+        part.contains(char::is_alphanumeric)
+    }
+    let items = glob.split(',').flat_map(|item| {
+        let is_qualified = lakehouse_name(item).is_none() && !item.trim().starts_with('.');
+        let qualified =
+            item.rsplit_once('.').filter(|it| is_qualified && is_name(it.0) && is_name(it.1));
+        qualified
+            .map(|(schema, table)| format!("{schema}/{table}"))
+            .into_iter()
+            .chain([item.into()])
+    });
+    items.filter(move |reading| reading != glob)
 }
 
 fn compile(glob: &str) -> Result<Vec<Pattern>> {
@@ -171,10 +197,14 @@ mod tests {
             "[no]rders",
             "Sales [Prod]/Gold/dbo/Orders",
             "Gold.Lakehouse/Tables/dbo",
+            "dbo.orders",
+            "tmp_*, dbo.orders",
         ] {
             assert!(includes(glob), "{glob}");
         }
-        for glob in ["order", "sales", "s*orders", "orders/*/x", "silver/*", "rders"] {
+        for glob in
+            ["order", "sales", "s*orders", "orders/*/x", "silver/*", "rders", "*.orders.x", "a,"]
+        {
             assert!(!includes(glob), "{glob}");
         }
     }

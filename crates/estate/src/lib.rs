@@ -25,7 +25,7 @@ mod target;
 pub use discovery::{Discovery, FoundTable, NameParts, Remark};
 pub use doctor::{Check, Outcome};
 pub use error::{Error, Result};
-pub use estate::{Estate, browse::Listed, notebooks::NotebookSource};
+pub use estate::{Estate, browse::Listed, locations::Addresses, notebooks::NotebookSource};
 pub use explore::{Exploration, Lakehouse, Shortcut, ShortcutState};
 pub use fabric::{
     Definition, FabricTable, JobRun, Owner, Part, Program, ProgramKind, Schedule, Timing,
@@ -35,4 +35,4 @@ pub use folder_id::{folder_id, folder_with_id};
 pub use layout::fold;
 pub use search::Knows;
 pub use settings::{Audience, Credentials, Settings, SignIn, TokenCallback};
-pub use target::Target;
+pub use target::{Target, from_home};

@@ -1,11 +1,12 @@
 //! The ways to say what to look after.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
 use url::Url;
+use uuid::Uuid;
 
 use crate::filter::NamePattern;
 use crate::layout::{DEFAULT_SCHEMA, TABLES, lakehouse_name};
@@ -73,6 +74,27 @@ impl Target {
     pub fn is_remote(&self) -> bool {
         !matches!(self.0, Kind::Local(_))
     }
+
+    pub(crate) fn why_empty(&self) -> String {
+        let hint = match &self.0 {
+            Kind::Fabric(FabricTarget { workspace, lakehouse: Some(lakehouse), tables })
+                if !tables.is_everything() =>
+            {
+                let whole = format!("fabric:{}/{}", workspace.text, lakehouse.text);
+                format!("; `lakewarden list '{whole}'` shows how its tables are named")
+            }
+            _ => String::new(),
+        };
+        format!("no Delta table was found there{hint}")
+    }
+}
+
+/// A shell expands `~`, but nothing does in a file, a Python call or `--flag=~/folder`.
+pub fn from_home(path: &Path) -> PathBuf {
+    match path.strip_prefix("~").ok().zip(std::env::home_dir()) {
+        Some((rest, home)) => home.join(rest),
+        None => path.into(),
+    }
 }
 
 impl FabricTarget {
@@ -124,7 +146,7 @@ impl FromStr for Target {
                 let wrong = |()| Error::Usage(format!("`{text}` is not a folder on this machine"));
                 Kind::Local(folder.map_err(wrong)?)
             }
-            _ if !is_scheme || !rest.starts_with("//") => Kind::Local(text.into()),
+            _ if !is_scheme || !rest.starts_with("//") => Kind::Local(from_home(text.as_ref())),
             "abfss" | "abfs" | "az" | "https" | "http" => Kind::Url(parse_url(text)?),
             _ => {
                 return Err(Error::Usage(format!(
@@ -141,6 +163,9 @@ impl FromStr for Target {
 fn parse_url(text: &str) -> Result<Url> {
     let wrong = |problem: &str| Error::Usage(format!("a target's URL {problem}"));
     let url = Url::parse(text).map_err(|error| wrong(&format!("is malformed: {error}")))?;
+    if let Some(name) = name_in_portal(&url) {
+        return Err(wrong(&format!("is a page of Fabric's portal: write {name}")));
+    }
     if url.password().is_some() {
         return Err(wrong("holds a password: put credentials in the environment"));
     }
@@ -155,6 +180,21 @@ fn parse_url(text: &str) -> Result<Url> {
         return Err(wrong("hides `.` or `..` in its path"));
     }
     Ok(url)
+}
+
+/// What the portal's address bar shows, as a `fabric:` name.
+fn name_in_portal(url: &Url) -> Option<String> {
+    url.host_str().filter(|host| ["app.fabric.microsoft.com", "app.powerbi.com"].contains(host))?;
+    let parts: Vec<&str> = url.path_segments()?.collect();
+    let id_after = |word| {
+        let pair = parts.windows(2).find(|pair| pair[0] == word)?;
+        Uuid::try_parse(pair[1]).ok()
+    };
+    Some(match (id_after("groups"), id_after("lakehouses")) {
+        (Some(workspace), Some(lakehouse)) => format!("fabric:{workspace}/{lakehouse}"),
+        (Some(workspace), None) if parts.len() <= 3 => format!("fabric:{workspace}"),
+        _ => "fabric:WORKSPACE[/LAKEHOUSE]".into(),
+    })
 }
 
 impl fmt::Display for Target {
@@ -197,6 +237,16 @@ mod tests {
         assert!(target("fabric:*").is_fabric_glob() && target("fabric:a/b/t?").is_fabric_glob());
         assert!(!target("fabric:Sales [Prod]/b").is_fabric_glob());
         assert!(!target("data/*").is_fabric_glob() && !target(r"C:\data").is_remote());
+    }
+
+    #[test]
+    fn a_page_of_the_portal_is_refused_with_its_name() {
+        let (workspace, lakehouse) = (Uuid::from_u128(1), Uuid::from_u128(2));
+        let page = format!(
+            "https://app.fabric.microsoft.com/groups/{workspace}/lakehouses/{lakehouse}?experience=x"
+        );
+        let error = page.parse::<Target>().unwrap_err().to_string();
+        assert!(error.ends_with(&format!("write fabric:{workspace}/{lakehouse}")), "{error}");
     }
 
     #[test]

@@ -5,6 +5,7 @@
 
 mod cell;
 mod error;
+mod filter;
 mod liveness;
 mod read;
 mod row;
@@ -13,6 +14,6 @@ mod upkeep;
 
 pub use error::{Error, Result};
 pub use liveness::HEARTBEAT;
-pub use read::Query;
+pub use read::{Query, Sizes};
 pub use row::{Kind, Row, Run, status};
 pub use table::{History, Redact};

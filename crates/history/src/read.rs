@@ -1,28 +1,26 @@
 //! Reading rows back, from only the files that may hold them.
 
 use std::cmp::Reverse;
-use std::error::Error as AnyError;
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use arrow::array::{AsArray, BooleanArray, RecordBatch};
-use arrow::compute::cast;
-use arrow::datatypes::DataType;
-use bytes::Bytes;
+use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::datatypes::{Int64Type, TimestampMicrosecondType};
 use chrono::{DateTime, TimeDelta, Utc};
 use lakewarden_delta::actions::Add;
 use lakewarden_store::Read;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{
-    ArrowPredicate, ArrowPredicateFn, ParquetRecordBatchReaderBuilder, RowFilter,
-};
 use serde_json::Value;
 
+use crate::filter::matching_batches;
 use crate::liveness::judge;
-use crate::row::decode;
+use crate::row::{column, decode};
 use crate::{Error, History, Kind, Result, Row, Run};
 
 const FILES_AT_ONCE: usize = 16;
-const BATCH_ROWS: usize = 4096;
+/// A [`Row`] is large, so few are made at a time.
+const ROWS_AT_ONCE: usize = 512;
+const SIZE_COLUMNS: [&str; 6] =
+    ["started_at", "location", "files_before", "bytes_before", "files_after", "bytes_after"];
 const ALL_TIME: RangeInclusive<DateTime<Utc>> = DateTime::<Utc>::MIN_UTC..=DateTime::<Utc>::MAX_UTC;
 
 #[derive(Debug, Clone)]
@@ -30,14 +28,25 @@ pub struct Query {
     pub kinds: Vec<Kind>,
     /// When their runs began.
     pub started: RangeInclusive<DateTime<Utc>>,
+    /// Only rows of the runs with these ids.
+    pub runs: Option<HashSet<String>>,
     /// Only rows whose name or location ends with these whole parts. Case does not matter.
     pub table: Option<String>,
 }
 
 impl Query {
     pub fn of(kinds: &[Kind]) -> Self {
-        Self { kinds: kinds.to_vec(), started: ALL_TIME, table: None }
+        Self { kinds: kinds.to_vec(), started: ALL_TIME, runs: None, table: None }
     }
+}
+
+/// A table's live files and their bytes, as one run found and left them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Sizes {
+    /// When the run began, in milliseconds since the epoch.
+    pub time: i64,
+    pub before: Option<(u64, u64)>,
+    pub after: Option<(u64, u64)>,
 }
 
 impl History {
@@ -59,20 +68,28 @@ impl History {
 
     /// The whole of a run that [`History::recent`] listed.
     pub fn run(&self, head: Row) -> Result<Run> {
-        let query = Query { started: head.started_at..=head.started_at, ..Query::of(&Kind::ALL) };
+        let parts = Kind::ALL.into_iter().filter(|kind| *kind != Kind::Run);
+        let query = Query {
+            started: head.started_at..=head.started_at,
+            runs: Some([head.run_id.clone()].into()),
+            ..Query::of(&parts.collect::<Vec<_>>())
+        };
         let mut rows = Vec::new();
-        self.scan(&query, |row| {
-            if row.run_id == head.run_id && row.kind != Kind::Run {
-                rows.push(row);
-            }
-        })?;
+        self.scan(&query, |row| rows.push(row))?;
         Ok(Run { head, rows })
     }
 
     /// Runs come in no particular order, and each one's rows in the order saved.
     pub fn scan(&self, query: &Query, mut visit: impl FnMut(Row)) -> Result<()> {
-        let files = self.files_for(query);
-        files.chunks(FILES_AT_ONCE).try_for_each(|files| self.read(files, query, &mut visit))
+        self.read(&self.files_for(query), query, &mut visit)
+    }
+
+    /// Visits each table's location and sizes, in each run since then. There may be millions.
+    pub fn sizes(&self, since: DateTime<Utc>, mut visit: impl FnMut(&str, Sizes)) -> Result<()> {
+        let query = Query { started: since..=*ALL_TIME.end(), ..Query::of(&[Kind::Table]) };
+        self.read_batches(&self.files_for(&query), &query, Some(&SIZE_COLUMNS), |batch| {
+            visit_sizes(&batch, since.timestamp_millis(), &mut visit)
+        })
     }
 
     /// Newest first.
@@ -92,6 +109,26 @@ impl History {
         query: &Query,
         visit: &mut dyn FnMut(Row),
     ) -> Result<()> {
+        self.read_batches(files, query, None, |batch| {
+            for start in (0..batch.num_rows()).step_by(ROWS_AT_ONCE) {
+                let rows = decode(&batch.slice(start, ROWS_AT_ONCE.min(batch.num_rows() - start)))?;
+                for mut row in rows.into_iter().filter(|it| query.started.contains(&it.started_at))
+                {
+                    judge(&mut row);
+                    visit(row);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn read_batches(
+        &self,
+        files: &[&Add],
+        query: &Query,
+        columns: Option<&[&str]>,
+        mut visit: impl FnMut(RecordBatch) -> Result<(), String>,
+    ) -> Result<()> {
         let unreadable = |file: &Add, cause: &dyn ToString| Error::Unreadable {
             path: file.path.clone(),
             cause: cause.to_string(),
@@ -105,55 +142,44 @@ impl History {
             let path = file.file().inside().map(str::to_owned);
             paths.push(path.ok_or_else(|| unreadable(file, &"it is outside the table"))?);
         }
-        let requests: Vec<_> = paths.iter().map(|path| Read::whole(path)).collect();
-        for (file, content) in files.iter().zip(self.table.store().read_all(&requests)) {
-            read_file(content?, query, visit).map_err(|cause| unreadable(file, &cause))?;
+        for (files, paths) in files.chunks(FILES_AT_ONCE).zip(paths.chunks(FILES_AT_ONCE)) {
+            let requests: Vec<_> = paths.iter().map(|path| Read::whole(path)).collect();
+            for (file, content) in files.iter().zip(self.table.store().read_all(&requests)) {
+                let batches = matching_batches(content?, query, columns);
+                for batch in batches.map_err(|cause| unreadable(file, &cause))? {
+                    let visited = batch.map_err(|cause| cause.to_string()).and_then(&mut visit);
+                    visited.map_err(|cause| unreadable(file, &cause))?;
+                }
+            }
         }
         Ok(())
     }
 }
 
-fn read_file(
-    content: Bytes,
-    query: &Query,
-    visit: &mut dyn FnMut(Row),
-) -> Result<(), Box<dyn AnyError>> {
-    let reader = ParquetRecordBatchReaderBuilder::try_new(content)?.with_batch_size(BATCH_ROWS);
-    let columns =
-        |names: &[&str]| ProjectionMask::columns(reader.parquet_schema(), names.iter().copied());
-    let kinds = query.kinds.clone();
-    let is_wanted = move |text: &str| kinds.iter().any(|kind| kind.name() == text);
-    let mut tests = vec![any_passes(columns(&["kind"]), is_wanted)];
-    if let Some(table) = &query.table {
-        let ending = format!("/{}", table.trim_matches('/').to_lowercase());
-        let is_meant = move |text: &str| format!("/{}", text.to_lowercase()).ends_with(&ending);
-        tests.push(any_passes(columns(&["name", "location"]), is_meant));
-    }
-    for batch in reader.with_row_filter(RowFilter::new(tests)).build()? {
-        for mut row in decode(&batch?)? {
-            if query.started.contains(&row.started_at) {
-                judge(&mut row);
-                visit(row);
-            }
+fn visit_sizes(
+    batch: &RecordBatch,
+    since: i64,
+    visit: &mut impl FnMut(&str, Sizes),
+) -> Result<(), String> {
+    let [time, location, counts @ ..] = SIZE_COLUMNS;
+    let columns = column::<DateTime<Utc>>(batch, time)?.zip(column::<String>(batch, location)?);
+    let Some((times, locations)) = columns else { return Ok(()) };
+    let counts = counts.iter().map(|name| column::<u64>(batch, name));
+    let counts = counts.collect::<Result<Vec<_>, _>>()?;
+    let counts: Vec<_> =
+        counts.iter().map(|it| it.as_ref().map(|it| it.as_primitive::<Int64Type>())).collect();
+    let times = times.as_primitive::<TimestampMicrosecondType>();
+    for (row, (time, location)) in times.iter().zip(locations.as_string::<i32>()).enumerate() {
+        let count = |which: usize| {
+            u64::try_from(counts[which].filter(|column| column.is_valid(row))?.value(row)).ok()
+        };
+        let time = time.map(|micros| micros / 1000).filter(|time| *time >= since);
+        if let Some((time, location)) = time.zip(location) {
+            let (before, after) = (count(0).zip(count(1)), count(2).zip(count(3)));
+            visit(location, Sizes { time, before, after });
         }
     }
     Ok(())
-}
-
-fn any_passes(
-    columns: ProjectionMask,
-    test: impl Fn(&str) -> bool + Send + 'static,
-) -> Box<dyn ArrowPredicate> {
-    Box::new(ArrowPredicateFn::new(columns, move |batch: RecordBatch| {
-        let mut passes = vec![false; batch.num_rows()];
-        for column in batch.columns() {
-            let texts = cast(column, &DataType::Utf8)?;
-            for (passes, text) in passes.iter_mut().zip(texts.as_string::<i32>()) {
-                *passes |= text.is_some_and(&test);
-            }
-        }
-        Ok(BooleanArray::from(passes))
-    }))
 }
 
 /// When the runs in a file began, as far as its statistics tell.

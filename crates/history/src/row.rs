@@ -1,9 +1,9 @@
 //! The table's one flat kind of row, which any SQL dialect and Power BI can query.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::compute::take_record_batch;
 use arrow::error::ArrowError;
 use chrono::{DateTime, SubsecRound, Utc};
 use lakewarden_delta::schema::Primitive;
@@ -24,24 +24,27 @@ pub mod status {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Kind {
     #[default]
     Run,
     Table,
     Action,
     Vacuumed,
+    /// A file that a vacuum was about to delete, until the run learns whether it did.
+    ToVacuum,
     Finding,
     Activity,
     View,
 }
 
 impl Kind {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Run,
         Self::Table,
         Self::Action,
         Self::Vacuumed,
+        Self::ToVacuum,
         Self::Finding,
         Self::Activity,
         Self::View,
@@ -53,6 +56,7 @@ impl Kind {
             Self::Table => "table",
             Self::Action => "action",
             Self::Vacuumed => "vacuumed",
+            Self::ToVacuum => "to-vacuum",
             Self::Finding => "finding",
             Self::Activity => "activity",
             Self::View => "view",
@@ -85,22 +89,17 @@ macro_rules! row {
             $((stringify!($optional), <$optional_type>::DELTA_TYPE, $optional_about),)*
         ];
 
-        /// `rows` are some of `all`, which starts with the run's own row. Columns that none of them
-        /// uses are left out, since most of a small file's cost is for each column.
-        pub(crate) fn encode(
-            all: &[&Row],
-            rows: &[Cow<Row>],
-            redact: Redact,
-        ) -> Result<RecordBatch, ArrowError> {
+        /// Columns that no row uses are left out, since most of a small file's cost is for each.
+        fn encode_once(rows: &[&Row], redact: Redact) -> Result<RecordBatch, ArrowError> {
             let mut columns: Vec<(&str, ArrayRef, bool)> = vec![
                 $({
                     let is_shared = SHARED.contains(&stringify!($name));
-                    let sources = rows.iter().map(|row| if is_shared { all[0] } else { row.as_ref() });
+                    let sources = rows.iter().map(|row| if is_shared { rows[0] } else { *row });
                     let values = sources.map(|row| Some(&row.$name));
                     (stringify!($name), <$type>::encode(values, redact), true)
                 },)*
             ];
-            $(if all.iter().any(|row| row.$optional.is_some()) {
+            $(if rows.iter().any(|row| row.$optional.is_some()) {
                 let values = rows.iter().map(|row| row.$optional.as_ref());
                 let column = <$optional_type>::encode(values, redact);
                 columns.push((stringify!($optional), column, true));
@@ -118,6 +117,7 @@ macro_rules! row {
 }
 
 const SHARED: [&str; 3] = ["started_at", "run_id", "command"];
+const BATCH_ROWS: usize = 16_384;
 
 row! {
     always {
@@ -127,7 +127,7 @@ row! {
         run_id: String,
         /// maintain, audit or run
         command: String,
-        /// run, table, action, vacuumed, finding, activity or view
+        /// run, table, action, vacuumed, to-vacuum, finding, activity or view
         kind: Kind,
         /// A run's targets or graph, or the name of the table, activity, view or finding's subject
         name: String,
@@ -188,6 +188,27 @@ row! {
     }
 }
 
+/// `rows` start with the run's own. One that has `paths` is repeated for each.
+pub(crate) fn encode(rows: &[&Row], redact: Redact) -> Result<Vec<RecordBatch>, ArrowError> {
+    let once = encode_once(rows, redact)?;
+    let Ok(path_column) = once.schema().index_of("path") else { return Ok(vec![once]) };
+    let mut saved = rows.iter().zip(0..).flat_map(|(row, position)| {
+        let paths = [row.path.as_ref()].into_iter().chain(row.paths.iter().skip(1).map(Some));
+        paths.map(move |path| (position, path))
+    });
+    let mut batches = Vec::new();
+    loop {
+        let (positions, paths): (Vec<u32>, Vec<_>) = saved.by_ref().take(BATCH_ROWS).unzip();
+        if positions.is_empty() {
+            return Ok(batches);
+        }
+        let repeated = take_record_batch(&once, &UInt32Array::from(positions))?;
+        let (schema, mut columns, _) = repeated.into_parts();
+        columns[path_column] = String::encode(paths.into_iter(), redact);
+        batches.push(RecordBatch::try_new(schema, columns)?);
+    }
+}
+
 /// The type that a column is read as, however its writer stored it.
 fn arrow_type(delta_type: &str) -> arrow::datatypes::DataType {
     let primitive = match delta_type {
@@ -199,14 +220,19 @@ fn arrow_type(delta_type: &str) -> arrow::datatypes::DataType {
     primitive.to_arrow()
 }
 
+/// A column as its type in the table, or `None` if the file lacks it.
+pub(crate) fn column<T: Cell>(batch: &RecordBatch, name: &str) -> Result<Option<ArrayRef>, String> {
+    let cast = |column: &ArrayRef| arrow::compute::cast(column, &arrow_type(T::DELTA_TYPE));
+    let column = batch.column_by_name(name).map(cast).transpose();
+    column.map_err(|cause| format!("column {name}: {cause}"))
+}
+
 fn fill<T: Cell>(
     batch: &RecordBatch,
     name: &str,
     mut set: impl FnMut(usize, T),
 ) -> Result<(), String> {
-    let Some(column) = batch.column_by_name(name) else { return Ok(()) };
-    let column = arrow::compute::cast(column, &arrow_type(T::DELTA_TYPE))
-        .map_err(|cause| format!("column {name}: {cause}"))?;
+    let Some(column) = column::<T>(batch, name)? else { return Ok(()) };
     for at in (0..column.len()).filter(|at| column.is_valid(*at)) {
         let value = T::decode(column.as_ref(), at);
         set(at, value.ok_or_else(|| format!("column {name} holds a value that it should not"))?);
@@ -223,11 +249,6 @@ impl Row {
     /// One row that stands for a row for each path, as a vacuum may delete millions of files.
     pub fn for_each_path(self, paths: Arc<[String]>) -> Option<Self> {
         Some(Self { path: Some(paths.first()?.clone()), paths, ..self })
-    }
-
-    pub(crate) fn as_saved(&self) -> impl Iterator<Item = Cow<'_, Self>> {
-        let with = |path: &String| Cow::Owned(Self { path: Some(path.clone()), ..self.clone() });
-        std::iter::once(Cow::Borrowed(self)).chain(self.paths.iter().skip(1).map(with))
     }
 
     pub fn is(&self, status: &str) -> bool {

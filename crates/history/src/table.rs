@@ -33,7 +33,6 @@ const SEGMENT_COMMENT: &str =
     "finished, or the status and id of a run that has not reported its end";
 pub(crate) const FINISHED: &str = "finished";
 
-const BATCH_ROWS: usize = 16_384;
 const ATTEMPTS: usize = 3;
 
 /// Removes secrets from text. Every value passes through it on its way to storage.
@@ -114,12 +113,7 @@ impl History {
 
     pub(crate) fn write(&self, run: &Run, segment: &str) -> Result<Add> {
         let rows: Vec<&Row> = [&run.head].into_iter().chain(&run.rows).collect();
-        let mut saved = rows.iter().flat_map(|row| row.as_saved());
-        let batches = std::iter::from_fn(|| {
-            let some: Vec<_> = saved.by_ref().take(BATCH_ROWS).collect();
-            (!some.is_empty()).then(|| encode(&rows, &some, self.redact))
-        });
-        let batches = batches.collect::<Result<Vec<_>, _>>()?;
+        let batches = encode(&rows, self.redact)?;
         let (store, definition) = (self.table.store().as_ref(), self.table.definition());
         let partition = [(SEGMENT, segment)].into_iter().collect();
         let folder = format!("{SEGMENT}={segment}");

@@ -3,29 +3,30 @@
 //! None of it makes a run do more. It skips tables, keeps files and orders the work.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use lakewarden_delta::{LOG_FOLDER, LogFiles, Table, now};
-use lakewarden_store::{Error as StoreError, LocalStore, Store, path};
+use lakewarden_store::{Error as StoreError, LocalStore, Store};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::budget::Wait;
 use crate::plan::log::DAY;
-use crate::policy::Rules;
+use crate::policy::{Rules, milliseconds};
 use crate::{Policy, Setting};
 
 /// A table that no run has selected for this long loses its place in the queue.
 const LONGEST_WAIT: i64 = 400 * DAY;
+/// OneLake can undelete a dropped clone for this long, and a missing disk may come back.
+const CLONE_GRACE: i64 = 7 * DAY;
 
 #[derive(Debug, Default)]
 pub struct Remembered(Mutex<State>);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 struct State {
     /// By location and policy.
     tables: BTreeMap<Uuid, Record>,
@@ -39,6 +40,9 @@ struct State {
     /// The newest version and its tag, as this run's search has just seen them, by `place`.
     #[serde(skip)]
     recognised: HashMap<Uuid, (u64, String)>,
+    /// The clones that this run has looked for and not found.
+    #[serde(skip)]
+    missing: HashSet<String>,
     #[serde(skip)]
     has_new_records: bool,
     /// The keys of `clones` and `waiting` that this run has set or removed.
@@ -47,6 +51,33 @@ struct State {
 }
 
 impl State {
+    /// An absent or empty file is a new state. Any other that is not one is an error: it may have
+    /// named clones whose files a vacuum would delete, or it may be another program's.
+    fn read(folder: &dyn Store, name: &str) -> io::Result<Self> {
+        match folder.read(name) {
+            Err(StoreError::NotFound { .. }) => Ok(Self::default()),
+            Err(error) => Err(io::Error::other(error)),
+            Ok(content) if content.is_empty() => Ok(Self::default()),
+            Ok(content) => serde_json::from_slice(&content).map_err(|cause| {
+                io::Error::other(format!("it is damaged, or is not a state file ({cause})"))
+            }),
+        }
+    }
+
+    fn note_presence(&mut self, location: &str, is_missing: bool) {
+        let Some(clone) = self.clones.get_mut(location) else { return };
+        if clone.missing_since.is_some() != is_missing {
+            clone.missing_since = is_missing.then(now);
+            self.changed[0].insert(location.into());
+        }
+        self.missing.extend(is_missing.then(|| location.to_owned()));
+    }
+
+    fn clones_where(&self, is_remote: bool) -> Vec<String> {
+        let clones = self.clones.iter().filter(|(_, clone)| clone.is_remote == is_remote);
+        clones.map(|(location, _)| location.clone()).collect()
+    }
+
     fn has_news(&self) -> bool {
         self.has_new_records || self.changed.iter().any(|keys| !keys.is_empty())
     }
@@ -57,6 +88,8 @@ impl State {
 struct Borrowed {
     is_remote: bool,
     names: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    missing_since: Option<i64>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -91,33 +124,17 @@ pub(crate) fn key(location: &str, policy: &Policy, is_excluded: bool, is_on_fabr
 }
 
 impl Remembered {
-    pub fn load(file: &Path) -> Self {
-        let loaded = locate(file).and_then(|(folder, name)| {
-            Self::load_from(&LocalStore::new(folder), &name).map_err(io::Error::other)
-        });
-        loaded.unwrap_or_else(|error| Self::forgotten(file.display(), error))
+    pub fn load(file: &Path) -> io::Result<Self> {
+        let (folder, name) = locate(file)?;
+        Self::load_from(&LocalStore::new(folder), &name)
     }
 
-    /// Fails if the storage does, since a vacuum would then overlook the clones in the file.
-    pub fn load_from(folder: &dyn Store, name: &str) -> Result<Self, StoreError> {
-        Ok(match folder.read(name).map(|content| serde_json::from_slice::<State>(&content)) {
-            Ok(Ok(mut state)) => {
-                for (key, record) in state.tables.iter().filter(|(_, record)| record.due > now()) {
-                    state.places.entry(record.place).or_default().push(*key);
-                }
-                Self(Mutex::new(state))
-            }
-            Err(StoreError::NotFound { .. }) => Self::default(),
-            Ok(Err(error)) => Self::forgotten(path::join(folder.location(), name), error),
-            Err(error) => return Err(error),
-        })
-    }
-
-    fn forgotten(file: impl Display, cause: impl Display) -> Self {
-        tracing::warn!(
-            "shallow clones that earlier runs saw are forgotten, as {file} cannot be read: {cause}"
-        );
-        Self::default()
+    pub fn load_from(folder: &dyn Store, name: &str) -> io::Result<Self> {
+        let mut state = State::read(folder, name)?;
+        for (key, record) in state.tables.iter().filter(|(_, record)| record.due > now()) {
+            state.places.entry(record.place).or_default().push(*key);
+        }
+        Ok(Self(Mutex::new(state)))
     }
 
     /// Does nothing if there is nothing new to remember.
@@ -136,10 +153,7 @@ impl Remembered {
             return Ok(());
         }
         // Another run may have saved what it found of other tables meanwhile.
-        let mut merged: State = match folder.read(name) {
-            Err(StoreError::NotFound { .. }) => State::default(),
-            read => serde_json::from_slice(&read.map_err(io::Error::other)?).unwrap_or_default(),
-        };
+        let mut merged = State::read(folder, name)?;
         merged.tables.extend(ours.tables.clone());
         merged.tables.retain(|_, record| record.due > now());
         for location in &ours.changed[0] {
@@ -217,19 +231,41 @@ impl Remembered {
         let earlier =
             state.clones.get(location).filter(|_| !is_complete).map(|it| it.names.clone());
         let names: BTreeSet<_> = earlier.into_iter().flatten().chain(names).collect();
-        let borrowed =
-            (!names.is_empty()).then(|| Borrowed { is_remote: store.is_remote(), names });
+        let borrowed = Borrowed { is_remote: store.is_remote(), names, missing_since: None };
+        let borrowed = (!borrowed.names.is_empty()).then_some(borrowed);
         if assign(&mut state.clones, location, borrowed) {
             state.changed[0].insert(location.into());
         }
     }
 
-    /// The names of the files that any known clone needs. A local one whose log is gone is forgotten.
-    pub(crate) fn shared_files(&self) -> HashSet<String> {
-        let State { clones, changed, .. } = &mut *self.lock();
+    /// Their locations. Only the caller can look for them, and [`Self::note_presence`].
+    pub fn remote_clones(&self) -> Vec<String> {
+        self.lock().clones_where(true)
+    }
+
+    pub fn note_presence(&self, clone: &str, is_missing: bool) {
+        self.lock().note_presence(clone, is_missing);
+    }
+
+    /// The names of the files that any known clone needs. One that is still missing after a week is
+    /// forgotten, or sooner if all the `policies` consent to a shorter retention.
+    pub(crate) fn shared_files<'a>(
+        &self,
+        policies: impl Iterator<Item = &'a Policy>,
+    ) -> HashSet<String> {
+        let grace = |policy: &Policy| {
+            let short = policy.retain.filter(|_| policy.allow_short_retention);
+            short.map_or(CLONE_GRACE, milliseconds).min(CLONE_GRACE)
+        };
+        let grace = policies.map(grace).max().unwrap_or(CLONE_GRACE);
+        let mut state = self.lock();
+        for location in state.clones_where(false) {
+            let exists = Path::new(&location).join(LOG_FOLDER).try_exists();
+            state.note_presence(&location, matches!(exists, Ok(false)));
+        }
+        let State { clones, changed, missing, .. } = &mut *state;
         let is_gone = |location: &String, clone: &mut Borrowed| {
-            !clone.is_remote
-                && matches!(Path::new(location).join(LOG_FOLDER).try_exists(), Ok(false))
+            missing.contains(location) && clone.missing_since.is_some_and(|at| at + grace <= now())
         };
         changed[0].extend(clones.extract_if(.., is_gone).map(|(location, _)| location));
         clones.values().flat_map(|clone| &clone.names).cloned().collect()

@@ -61,7 +61,8 @@ pub(crate) fn find_flaws(
     let keeps_vorder = policy.vorder != VOrder::Drop;
     let may_regroup = |file: &Add| {
         let stays = keeps_vorder && (situation.wants_vorder() || file.is_vordered());
-        policy.min_row_group > 0 && is_worth_surveying(file, rules) && !stays
+        let is_ours = data::is_named_as_ours(&file.path);
+        policy.min_row_group > 0 && is_worth_surveying(file, rules) && !stays && !is_ours
     };
     let taken = compaction.tasks.iter().chain(&compaction.for_fabric).flat_map(|task| &task.files);
     let taken: HashSet<&str> = taken.map(|file| &*file.path).collect();

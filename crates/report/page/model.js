@@ -18,7 +18,8 @@ const shortcutNames = new Set(shortcuts.map((shortcut) => shortcut.name));
 const shortcutsTo = groupBy(shortcuts, (shortcut) => shortcut.destination);
 const isBroken = (shortcut) => toneOf(shortcut.state) === "bad";
 
-for (const table of tables) {
+for (const [position, table] of tables.entries()) {
+  table.columns = data.columns[position];
   table.findings = findingsBySubject.get(table.name) ?? [];
   const [errors, warnings, notes] = SEVERITIES.map((it) => countOf(table.findings, it));
   table.state = errors ? "error" : warnings ? "warning" : "healthy";

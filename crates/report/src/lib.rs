@@ -13,7 +13,9 @@ mod text;
 mod webhook;
 
 pub use audit::AuditSummary;
-pub use catalog::{Change, Documents, LAKEHOUSE_PAGES, Past, Sources, is_generated, read_catalog};
+pub use catalog::{
+    Change, Documents, LAKEHOUSE_PAGES, Past, Sources, is_catalog, is_generated, read_catalog,
+};
 pub use doctor::checks;
 pub use maintain::{full_summary, summary, table_line};
 pub use redaction::{conceal, redact};

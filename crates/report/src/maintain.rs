@@ -26,6 +26,7 @@ pub fn full_summary(report: &Report) -> String {
 }
 
 fn summary_up_to(report: &Report, listed_in_full: usize) -> String {
+    let common = common_settings(report);
     let mut lines = Vec::new();
     for (status, ..) in STATUSES {
         if status == Status::Healthy && report.tables.len() > listed_in_full {
@@ -35,11 +36,15 @@ fn summary_up_to(report: &Report, listed_in_full: usize) -> String {
             lines.push(table_line(table));
             lines.extend(table.actions.iter().map(|action| action_line(action, report.dry_run)));
             lines.extend(table.reason.iter().map(|reason| format!("  {}", plain(reason))));
-            lines.extend(policy_lines(table));
+            lines.extend(policy_lines(table, &common));
         }
     }
     if !lines.is_empty() {
         lines.push(String::new());
+    }
+    if !common.is_empty() {
+        lines.push("For every table:".into());
+        lines.extend(common.iter().map(|setting| aside(setting)).chain([String::new()]));
     }
     lines.extend(totals(report));
     lines.join("\n") + "\n"
@@ -57,13 +62,30 @@ pub fn table_line(table: &TableReport) -> String {
     format!("{:<10}  {}{shapes}", style(word).fg(color), style(plain(&table.name)).bold())
 }
 
-/// Any waiver, and in a dry run the settings that someone chose.
-fn policy_lines(table: &TableReport) -> impl Iterator<Item = String> {
+/// In a dry run, the settings that someone chose.
+fn chosen_settings(table: &TableReport) -> impl Iterator<Item = String> {
+    let chosen = table.settings.iter().filter(|setting| setting.origin != Origin::BuiltIn);
+    chosen.map(|it| format!("{} = {} ({})", it.name, it.value, it.source))
+}
+
+/// Those that several tables all have, which are shown once.
+fn common_settings(report: &Report) -> Vec<String> {
+    let tables: Vec<_> = report.tables.iter().filter(|table| !table.settings.is_empty()).collect();
+    let [first, _, ..] = tables[..] else { return Vec::new() };
+    let is_common =
+        |line: &String| tables.iter().all(|table| chosen_settings(table).any(|it| it == *line));
+    chosen_settings(first).filter(is_common).collect()
+}
+
+fn policy_lines(table: &TableReport, common: &[String]) -> impl Iterator<Item = String> {
     let waiver =
         table.waiver.iter().map(|it| format!("waived until {}: {}", it.expires, it.reason));
-    let chosen = table.settings.iter().filter(|setting| setting.origin != Origin::BuiltIn);
-    let settings = chosen.map(|it| format!("{} = {} ({})", it.name, it.value, it.source));
-    waiver.chain(settings).map(|line| format!("  {}", style(plain(&line)).dim()))
+    let own = chosen_settings(table).filter(|line| !common.contains(line));
+    waiver.chain(own).map(|line| aside(&line))
+}
+
+fn aside(line: &str) -> String {
+    format!("  {}", style(plain(line)).dim())
 }
 
 fn action_line(action: &Action, is_plan: bool) -> String {

@@ -33,8 +33,14 @@ static SECRET: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Text with none of these is clean, so most runs never compile the pattern.
-const SIGNS: [&str; 11] =
-    ["=", "@", "\"", "'", "%3", "Q~", "eyJ", "Bearer", "SharedKey", "Basic", "/webhookb2/"];
+fn has_sign(text: &str) -> bool {
+    const WORDS: [&str; 7] = ["%3", "Q~", "eyJ", "Bearer", "SharedKey", "Basic", "/webhookb2/"];
+    // One pass settles most names and paths.
+    let is_sign = |byte| matches!(byte, b'=' | b'@' | b'"' | b'\'');
+    let is_in_word = |byte| matches!(byte, b'%' | b'~' | b'J' | b'B' | b'K' | b'/');
+    text.bytes().any(|byte| is_sign(byte) || is_in_word(byte))
+        && (text.bytes().any(is_sign) || WORDS.iter().any(|word| text.contains(word)))
+}
 
 /// Exact secrets, longest first. Those in the product's own variables are known from the start.
 static KNOWN: LazyLock<RwLock<Vec<String>>> = LazyLock::new(|| {
@@ -72,7 +78,7 @@ pub fn redact(text: &str) -> Cow<'_, str> {
             text = text.replace(secret.as_str(), MARK).into();
         }
     }
-    if SIGNS.iter().any(|sign| text.contains(sign)) && SECRET.is_match(&text) {
+    if has_sign(&text) && SECRET.is_match(&text) {
         let hide = |found: &Captures<'_>| {
             let mut kept = found.iter().skip(1).flatten().map(|part| part.as_str());
             [kept.next().unwrap_or_default(), MARK, kept.next().unwrap_or_default()].concat()
@@ -80,6 +86,12 @@ pub fn redact(text: &str) -> Cow<'_, str> {
         text = SECRET.replace_all(&text, hide).into_owned().into();
     }
     text
+}
+
+pub(crate) fn redact_in_place(text: &mut String) {
+    if let Cow::Owned(clean) = redact(text) {
+        *text = clean;
+    }
 }
 
 /// The value as JSON, with every string and key redacted.
@@ -91,11 +103,7 @@ pub(crate) fn redacted(value: &impl Serialize) -> serde_json::Result<Value> {
 
 fn redact_all(value: &mut Value) {
     match value {
-        Value::String(text) => {
-            if let Cow::Owned(clean) = redact(text) {
-                *text = clean;
-            }
-        }
+        Value::String(text) => redact_in_place(text),
         Value::Array(items) => items.iter_mut().for_each(redact_all),
         Value::Object(fields) => {
             if let Some(Value::Object(properties)) = fields.get_mut("properties") {

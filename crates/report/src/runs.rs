@@ -32,12 +32,13 @@ pub fn run_list(heads: &[Row]) -> String {
 
 /// `rows` are one table's, oldest first.
 pub fn table_trend(rows: &[Row]) -> String {
+    let mut actions: HashMap<(&str, &str), Vec<String>> = HashMap::new();
+    for row in rows.iter().filter(|row| row.kind == Kind::Action) {
+        actions.entry((&row.run_id, &row.name)).or_default().push(text(&row.action));
+    }
     let line = |table: &Row| {
-        let is_its = |row: &&Row| {
-            (row.kind, &row.run_id, &row.name) == (Kind::Action, &table.run_id, &table.name)
-        };
-        let actions: Vec<_> = rows.iter().filter(is_its).map(|row| text(&row.action)).collect();
-        let notes = [(!actions.is_empty()).then(|| actions.join(", ")), table.message.clone()];
+        let actions = actions.get(&(table.run_id.as_str(), table.name.as_str()));
+        let notes = [actions.map(|actions| actions.join(", ")), table.message.clone()];
         vec![
             table.run_id.clone(),
             table.command.clone(),
@@ -97,6 +98,9 @@ pub fn run_detail(run: &Run) -> String {
     lines.extend(
         (vacuumed > 0).then(|| format!("\n--vacuumed lists the deleted files ({vacuumed}).")),
     );
+    if let doubtful @ 1.. = run.of_kind(Kind::ToVacuum).count() {
+        lines.push(format!("\n--vacuumed lists the files that it may have deleted ({doubtful})."));
+    }
     lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
 }
 

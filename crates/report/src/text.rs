@@ -30,24 +30,20 @@ pub fn json(value: &impl Serialize) -> serde_json::Result<String> {
     pretty(&redacted(value)?)
 }
 
-pub(crate) fn pretty(redacted: &serde_json::Value) -> serde_json::Result<String> {
-    let text = serde_json::to_string_pretty(redacted)? + "\n";
-    Ok(escape_in_json(text, |c| matches!(c, '\u{7f}'..='\u{9f}') || reorders(c)))
-}
-
-/// Spells out characters that JSON has only inside strings, where it would let them be.
-pub(crate) fn escape_in_json(json: String, is_unsafe: impl Fn(char) -> bool) -> String {
-    if !json.contains(&is_unsafe) {
-        return json;
+/// Spells out the characters that JSON would let be, and a terminal would obey.
+pub(crate) fn pretty(redacted: &impl Serialize) -> serde_json::Result<String> {
+    let json = serde_json::to_string_pretty(redacted)? + "\n";
+    if json.is_ascii() && !json.contains('\u{7f}') {
+        return Ok(json);
     }
     let mut safe = String::with_capacity(json.len());
     for character in json.chars() {
-        match is_unsafe(character) {
+        match matches!(character, '\u{7f}'..='\u{9f}') || reorders(character) {
             true => safe.push_str(&format!("\\u{:04x}", u32::from(character))),
             false => safe.push(character),
         }
     }
-    safe
+    Ok(safe)
 }
 
 /// A variant as `--json` spells it.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use lakewarden_estate::{Estate, Settings};
-use lakewarden_report::{Documents, LAKEHOUSE_PAGES, is_generated};
+use lakewarden_report::{Documents, LAKEHOUSE_PAGES, is_catalog, is_generated, read_catalog};
 use lakewarden_store::{EntryKind, Error, LocalStore, Store, parallel};
 
 use crate::options::remote_place;
@@ -47,23 +47,38 @@ impl Folder {
         }
     }
 
+    /// An unchanged file is not touched, and none is written if one of them is someone else's.
     pub fn write(&self, documents: &Documents) -> anyhow::Result<()> {
+        let threads = if self.local.is_some() { 1 } else { WRITTEN_AT_ONCE };
+        let outdated = parallel::map(&documents.files, threads, |(name, content)| {
+            self.is_outdated(name, content).map(|is| is.then_some((name, content)))
+        });
+        let outdated = outdated.into_iter().collect::<anyhow::Result<Vec<_>>>()?;
         // First, since on some disks a page renamed only in case is still the same file.
         self.remove_stale_pages(documents).context("cannot remove an outdated page")?;
-        let threads = if self.local.is_some() { 1 } else { WRITTEN_AT_ONCE };
-        let written =
-            parallel::map(Vec::from_iter(&documents.files), threads, |(name, content)| {
-                self.replace(name, content)
-                    .with_context(|| format!("cannot write {}", self.location(name)))
-            });
+        let written = parallel::map(outdated.into_iter().flatten(), threads, |(name, content)| {
+            self.replace(name, content)
+                .with_context(|| format!("cannot write {}", self.location(name)))
+        });
         written.into_iter().collect()
     }
 
-    /// A reader sees the old content or the new. An unchanged file is not touched.
+    fn is_outdated(&self, name: &str, content: &str) -> anyhow::Result<bool> {
+        let place = self.location(name);
+        let old = self.read(name).with_context(|| format!("cannot read {place}"))?;
+        let Some(old) = old.filter(|old| !old.is_empty()) else { return Ok(true) };
+        let problem =
+            format!("{place} is not part of a catalog, and would be lost: give another --out");
+        let is_ours = match name.ends_with(".json") {
+            true => is_catalog(&old) || read_catalog(&old).is_ok(),
+            false => is_generated(&old),
+        };
+        anyhow::ensure!(is_ours, WrongCall(problem));
+        Ok(old != content.as_bytes())
+    }
+
+    /// A reader sees the old content or the new.
     fn replace(&self, name: &str, content: &str) -> anyhow::Result<()> {
-        if self.store.read(name).is_ok_and(|old| old == content.as_bytes()) {
-            return Ok(());
-        }
         match &self.local {
             Some(folder) => replace_on_disk(&folder.join(name), content)?,
             None => self.store.replace(name, content.to_owned().into())?,

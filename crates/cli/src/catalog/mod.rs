@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context, bail};
 use clap::Args;
+use lakewarden_estate::from_home;
 use lakewarden_maintain::{Catalog, Detail};
 use lakewarden_report::{Documents, Past, Sources, plain, read_catalog};
 use serde::Serialize;
@@ -56,7 +57,7 @@ fn write(arguments: Arguments, file: &File) -> anyhow::Result<Written> {
     let Arguments { out, since, scope, history } = arguments;
     let selected = scope.resolve(file)?;
     let place = history.place(file, &selected.settings)?;
-    let out = Folder::open(&out, &selected.settings)?;
+    let out = Folder::open(&from_home(&out), &selected.settings)?;
     let earlier = earlier(since.as_deref(), &out)?;
 
     let audit = survey(&selected, Detail::Columns, || place.as_ref()?.location())?;
@@ -77,8 +78,7 @@ fn write(arguments: Arguments, file: &File) -> anyhow::Result<Written> {
         Past::unavailable(format!("Runs and trends are missing, as {error:#}"))
     });
     let subject = &subject_of(&selected.targets);
-    let mut documents =
-        Documents::new(&Sources { audit: &audit, subject, earlier: earlier.as_ref(), past })?;
+    let mut documents = Documents::new(Sources { audit, subject, earlier, past })?;
     if since.is_some() {
         documents.add_changes_page();
     }
@@ -92,7 +92,8 @@ fn earlier(since: Option<&Path>, out: &Folder) -> Result<Option<Catalog>, WrongC
     let (file, content) = match since {
         None => (out.location(NAME), out.read(NAME).map_err(|it| it.to_string())),
         Some(given) => {
-            let file = if given.is_dir() { given.join(NAME) } else { given.into() };
+            let given = from_home(given);
+            let file = if given.is_dir() { given.join(NAME) } else { given };
             (file.display().to_string(), fs::read(file).map(Some).map_err(|it| it.to_string()))
         }
     };

@@ -19,7 +19,8 @@ use crate::options::File;
 use crate::outcome::Outcome;
 use crate::output::{self, WrongCall};
 
-pub fn run(arguments: Arguments, file: File) -> anyhow::Result<Outcome> {
+pub fn run(mut arguments: Arguments, file: File) -> anyhow::Result<Outcome> {
+    arguments.access.job_timeout = arguments.job_timeout;
     let mut changes = Changes::new(arguments.dry_run);
     let mut result = Deployed::new(&arguments);
     if let Some(folder) = &arguments.bundle {
@@ -52,6 +53,9 @@ pub fn run(arguments: Arguments, file: File) -> anyhow::Result<Outcome> {
     let changed = match &package {
         Some(package) => {
             package::check_fit(package, kind, &file)?;
+            let why = "the deployment has a policy, and there is no lakewarden.toml here to replace \
+                       it. Give it with --config, or give an empty file to go without one";
+            ensure!(file.source.is_some() || !deployment.has_policy(), WrongCall(why.into()));
             graph::check_notebooks(package, &home, &estate)?;
             deployment.apply(package, kind, &scheduling, &mut changes)
         }

@@ -75,6 +75,9 @@ pub struct Arguments {
     /// A parameter for that run, such as dry_run=true; may be repeated
     #[arg(long, value_name = "NAME=VALUE", requires = "running", help_heading = "Actions")]
     set: Vec<String>,
+    /// How long to wait for that run [default: 6h]
+    #[arg(long, env = "LAKEWARDEN_JOB_TIMEOUT", value_name = "DURATION", help_heading = "Actions")]
+    pub job_timeout: Option<Age>,
     /// Show each schedule's owner, state and expiry, and the recent runs
     #[arg(long, group = "mode", conflicts_with_all = DESCRIPTION, help_heading = "Actions")]
     pub status: bool,

@@ -15,6 +15,16 @@ use crate::output::WrongCall;
 use crate::runs::history_target;
 
 const STEPS: [&str; 3] = ["maintain", "audit", "catalog"];
+/// Without these, a deployed run would delete or rewrite what a trial here has spared.
+const PROTECTIONS: [&str; 7] = [
+    "LAKEWARDEN_RETAIN",
+    "LAKEWARDEN_ORPHAN_AGE",
+    "LAKEWARDEN_PIN",
+    "LAKEWARDEN_INCLUDE",
+    "LAKEWARDEN_EXCLUDE",
+    "LAKEWARDEN_ONLY",
+    "LAKEWARDEN_PARTITIONS",
+];
 
 pub fn build(arguments: &Arguments, file: &File) -> anyhow::Result<Package> {
     let work = match &arguments.graph.subject {
@@ -66,6 +76,11 @@ pub fn ensure_no_secret(what: &str, text: &str) -> Result<(), WrongCall> {
 
 fn maintenance(arguments: &Arguments, file: &File) -> anyhow::Result<Work> {
     let Arguments { targets, steps, scale_out, .. } = arguments;
+    if let Some(name) = PROTECTIONS.iter().find(|name| std::env::var_os(name).is_some()) {
+        anyhow::bail!(WrongCall(format!(
+            "{name} would not reach the runs in Fabric: put it in lakewarden.toml, and unset it"
+        )));
+    }
     if let Some(local) = file.targets(targets)?.iter().find(|target| !target.is_remote()) {
         return Err(out_of_reach(local).into());
     }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer};
 use super::document::suggest;
 use super::values::Age;
 
+// The skipped fields are flags only of the commands that they mean something to.
 #[derive(Debug, Default, Args, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case", default)]
 #[command(next_help_heading = "Fabric and Azure")]
@@ -18,22 +19,39 @@ pub struct AccessOptions {
     #[schemars(with = "Option<String>")]
     sign_in: Option<String>,
     /// List the whole tenant as a Fabric administrator, and report workspaces that cannot be opened
-    #[arg(long, env = "LAKEWARDEN_ADMIN", value_parser = clap::builder::BoolishValueParser::new())]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(skip)]
     admin: Option<bool>,
     /// Requests in flight, over all tables [default: 64]
     #[arg(long, env = "LAKEWARDEN_MAX_REQUESTS", value_name = "N")]
     max_requests: Option<NonZeroU16>,
     /// Table maintenance jobs that run in Fabric at once [default: 2]
-    #[arg(long, env = "LAKEWARDEN_FABRIC_JOBS", value_name = "N")]
-    fabric_jobs: Option<NonZeroU16>,
+    #[arg(skip)]
+    pub fabric_jobs: Option<NonZeroU16>,
     /// How long to wait for one such job [default: 6h]
-    #[arg(long, env = "LAKEWARDEN_JOB_TIMEOUT", value_name = "DURATION")]
-    job_timeout: Option<Age>,
+    #[arg(skip)]
+    pub job_timeout: Option<Age>,
     /// The front end's way to sign in, which takes the place of `auto` and `cli`.
     #[arg(skip)]
     #[serde(skip)]
     pub(super) tokens: Option<SignIn>,
+}
+
+// For the commands that search a tenant.
+#[derive(Debug, Default, Args)]
+#[command(next_help_heading = "Fabric and Azure")]
+pub struct TenantOptions {
+    #[command(flatten)]
+    pub access: AccessOptions,
+    /// List the whole tenant as a Fabric administrator, and report workspaces that cannot be opened
+    #[arg(long, env = "LAKEWARDEN_ADMIN", value_parser = clap::builder::BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    admin: Option<bool>,
+}
+
+impl From<TenantOptions> for AccessOptions {
+    fn from(TenantOptions { access, admin }: TenantOptions) -> Self {
+        Self { admin, ..access }
+    }
 }
 
 impl AccessOptions {
@@ -52,10 +70,6 @@ impl AccessOptions {
             settings.sign_in = tokens.clone();
         }
         Ok(settings)
-    }
-
-    pub fn fabric_jobs(&self, file: &Self) -> Option<usize> {
-        self.fabric_jobs.or(file.fabric_jobs).map(|count| count.get().into())
     }
 }
 

@@ -68,8 +68,13 @@ impl<'a> Document<'a> {
 
     fn parser_error(&self, cause: &toml::de::Error) -> WrongCall {
         let offset = cause.span().map_or(0, |span| span.start);
+        let line = self.text.get(..offset).unwrap_or_default().rsplit('\n').next();
         match key_at(&self.root, offset) {
             Some(key) => self.error(offset, format!("`{key}`: {}", cause.message().trim())),
+            None if line.is_some_and(|before| before.contains('\\')) => {
+                let hint = r"write a Windows path in single quotes, as in 'C:\data'";
+                self.error(offset, format!("{}; {hint}", cause.message().trim()))
+            }
             None => self.error(offset, cause.message().trim()),
         }
     }

@@ -11,21 +11,22 @@ mod selection;
 mod standards;
 mod values;
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use lakewarden_estate::{SignIn, Target};
+use lakewarden_estate::{SignIn, Target, from_home};
 use lakewarden_maintain::Severity;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use self::access::AccessOptions;
+pub use self::access::{AccessOptions, TenantOptions};
 use self::document::Document;
 pub use self::layers::Layers;
 use self::layers::{Layer, WaiverOptions, WholeOverride};
 pub use self::policy::PolicyFlags;
 use self::policy::PolicyOptions;
 pub use self::schema::schema;
-pub use self::selection::{NoTarget, Selected, Selection};
+pub use self::selection::{NoTarget, Reach, Selected, Selection};
 use self::standards::StandardsOptions;
 #[cfg(feature = "engine")]
 pub use self::values::Day;
@@ -102,15 +103,21 @@ fn is_url(path: &Path) -> bool {
 impl File {
     pub fn load(path: Option<&Path>) -> anyhow::Result<Self> {
         let default = Path::new(DEFAULT_FILE);
-        let Some(path) = path.or(default.exists().then_some(default)) else {
+        let Some(path) = &path.or(default.exists().then_some(default)).map(from_home) else {
+            // Notepad adds the ending, and Windows hides it.
+            let problem = format!("{DEFAULT_FILE}.txt is not read: rename it to {DEFAULT_FILE}");
+            anyhow::ensure!(!default.with_extension("toml.txt").exists(), WrongCall(problem));
             return Ok(Self::default());
         };
         let name = path.display().to_string();
-        let text =
-            std::fs::read_to_string(path).map_err(|cause| WrongCall(format!("{name}: {cause}")))?;
+        let text = std::fs::read_to_string(path).map_err(|cause| match cause.kind() {
+            ErrorKind::InvalidData => WrongCall(format!("{name} must be saved as UTF-8")),
+            _ => WrongCall(format!("{name}: {cause}")),
+        })?;
         let mut file = Self::parse(name, text)?;
         file.folder = path.parent().unwrap_or(Path::new("")).to_owned();
-        file.state = file.state.map(|it| if is_url(&it) { it } else { file.folder.join(it) });
+        file.state =
+            file.state.map(|it| if is_url(&it) { it } else { file.folder.join(from_home(&it)) });
         Ok(file)
     }
 
@@ -137,11 +144,11 @@ impl File {
 
     /// The targets given, or else the file's, whose folders are relative to the file.
     pub fn targets(&self, given: &[String]) -> anyhow::Result<Vec<Target>> {
-        let from_file = |TargetText(text): &TargetText| match text.parse::<Target>()? {
-            target if target.is_remote() || text.starts_with("file:") => Ok(target),
-            _ => self.folder.join(text).to_string_lossy().parse(),
+        let from_file = |TargetText(text): &TargetText| {
+            let target = text.parse::<Target>()?;
+            Ok(target.as_folder().map(|it| self.folder.join(it)).map_or(target, Target::from))
         };
-        let targets: Result<_, _> = match given {
+        let targets: lakewarden_estate::Result<_> = match given {
             [] if self.targets.is_empty() => {
                 self.front_end.targets.iter().map(|text| text.parse()).collect()
             }

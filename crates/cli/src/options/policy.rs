@@ -123,6 +123,11 @@ impl PolicyFlags {
         self.settings.iter().map(|it| format!("--{}={}", it.name, it.value)).collect()
     }
 
+    /// The flags that were typed, without their dashes.
+    pub fn typed(&self) -> impl Iterator<Item = &str> {
+        self.settings.iter().filter_map(|setting| setting.source.strip_prefix("--"))
+    }
+
     /// Takes nothing from this process's variables.
     pub fn from_words(words: &[String]) -> Result<Self, clap::Error> {
         let command = Self::augment_args(Command::new("policy")).mut_args(|it| it.env(None));

@@ -14,6 +14,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{DeserializeOwned, Error, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 
+use super::document::suggest;
+
 #[derive(Debug, Clone, Copy)]
 pub struct Age(pub Duration);
 
@@ -247,6 +249,20 @@ impl<T: JsonSchema> JsonSchema for Several<T> {
 }
 
 /// Reads one of an enum's words, as the file would.
-pub fn word<T: for<'de> Deserialize<'de>>(text: &str) -> Result<T, serde::de::value::Error> {
+pub fn word<T: for<'de> Deserialize<'de>>(text: &str) -> Result<T, UnknownWord> {
     T::deserialize(text.trim().into_deserializer())
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UnknownWord(String);
+
+impl Error for UnknownWord {
+    fn custom<T: Display>(message: T) -> Self {
+        Self(message.to_string())
+    }
+
+    fn unknown_variant(word: &str, known: &'static [&'static str]) -> Self {
+        Self(suggest(word, known))
+    }
 }

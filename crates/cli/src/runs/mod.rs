@@ -3,6 +3,7 @@
 mod place;
 mod recorded;
 mod recorder;
+mod scribe;
 
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
@@ -10,6 +11,7 @@ use std::num::NonZeroUsize;
 use anyhow::{bail, ensure};
 use clap::Args;
 use lakewarden_history::{History, Kind, Query, Row, Run};
+use lakewarden_maintain::counted;
 use lakewarden_report::{plain, run_detail, run_list, table_trend};
 
 pub use self::place::{HistoryOptions, exclude_history, history_target};
@@ -71,7 +73,16 @@ fn find_run(history: &History, id: &str) -> anyhow::Result<Run> {
 
 fn vacuumed_files(run: &Run) -> Vec<String> {
     let whole = |row: &Row| Some(format!("{}/{}", row.location.as_ref()?, row.path.as_ref()?));
-    run.of_kind(Kind::Vacuumed).filter_map(whole).collect()
+    let mut files: Vec<String> = run.of_kind(Kind::Vacuumed).filter_map(whole).collect();
+    if let doubtful @ 1.. = run.of_kind(Kind::ToVacuum).count() {
+        tracing::warn!(
+            "the run did not report on {} that it was about to delete. They are listed last, and \
+             may still be there",
+            counted(doubtful, "file")
+        );
+        files.extend(run.of_kind(Kind::ToVacuum).filter_map(whole));
+    }
+    files
 }
 
 /// One table's rows in its latest runs, oldest first.
@@ -86,6 +97,10 @@ fn trend(history: &History, name: &str, limit: usize) -> anyhow::Result<Vec<Row>
     if locations(&rows).len() > 1 && rows.iter().any(|row| row.name == name) {
         rows.retain(|row| row.name == name);
     }
+    // A shortcut often has its table's name.
+    let read: BTreeSet<_> =
+        rows.iter().filter(|it| it.files_before.is_some()).map(|it| it.location.clone()).collect();
+    rows.retain(|row| read.is_empty() || read.contains(&row.location) || !row.is("skipped"));
     if locations(&rows).len() != 1 {
         let names: BTreeSet<&str> = rows.iter().map(|row| row.name.as_str()).collect();
         let locations = locations(&rows);

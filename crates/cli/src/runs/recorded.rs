@@ -1,6 +1,7 @@
 //! Each command's result as rows of the history.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use bytesize::ByteSize;
 use lakewarden_history::{Kind, Row, Run, status};
@@ -118,6 +119,10 @@ pub fn table_rows(table: &TableReport) -> Vec<Row> {
     let paths = table.actions.iter().flat_map(|action| &action.paths);
     rows.extend(part(Kind::Vacuumed).for_each_path(paths.cloned().collect()));
     rows
+}
+
+pub fn to_vacuum(name: &str, location: &str, paths: Arc<[String]>) -> Option<Row> {
+    Row { location: Some(location.into()), ..Row::new(Kind::ToVacuum, name) }.for_each_path(paths)
 }
 
 #[cfg(feature = "engine")]

@@ -1,30 +1,21 @@
-//! Records a run from a thread of its own. Whatever goes wrong there is only a warning.
+//! Records a run, without holding its work back unless files are about to be deleted.
 
-use std::collections::BTreeMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::sync::{Mutex, PoisonError};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
 
 use lakewarden_estate::{Settings, Target};
-use lakewarden_history::{HEARTBEAT, History, Result as HistoryResult, Row, Run, status};
-use lakewarden_maintain::{Audit, Severity, TableReport};
+use lakewarden_history::{Row, Run, status};
+use lakewarden_maintain::{Audit, Severity, Status, TableReport};
 use lakewarden_report::Webhook;
 
-use super::place::{HistoryOptions, Place};
+use super::place::HistoryOptions;
 use super::recorded::{self, Ending, Recorded};
+use super::scribe::{News, Receipt, Saving, Scribe};
 use crate::options::File;
 use crate::output::WrongCall;
-
-/// The least time between two saves of what has finished.
-const LEAST_PAUSE: Duration = Duration::from_secs(1);
-
-enum News {
-    /// One table's or activity's rows, in place of any that it had.
-    Part(String, Vec<Row>),
-    End(Ending),
-}
 
 /// Dropping it waits until the run's end is saved.
 #[derive(Default)]
@@ -34,7 +25,22 @@ struct Active {
     news: Sender<News>,
     /// Gives the history's location once it is open, and closes after the run's first save.
     location: Mutex<Receiver<String>>,
+    /// By location, until each table has finished.
+    announced: Mutex<HashMap<String, Announced>>,
     thread: JoinHandle<()>,
+}
+
+#[derive(Clone)]
+struct Announced {
+    name: String,
+    paths: Arc<[String]>,
+    saving: Saving,
+}
+
+impl Active {
+    fn announced(&self) -> MutexGuard<'_, HashMap<String, Announced>> {
+        self.announced.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 /// What a run was on, so that it means the same from any folder.
@@ -59,11 +65,11 @@ impl HistoryOptions {
         if place.is_none() && webhook.is_none() {
             return Ok(Recorder::default());
         }
-        let run = Run::begin(command, subject);
-        let scribe = Scribe { place, history: None, run, webhook, last_warning: String::new() };
+        let scribe = Scribe::new(Run::begin(command, subject), place, webhook);
         let ((news, inbox), (opened, location)) = (channel(), channel());
         let thread = thread::Builder::new().spawn(move || scribe.work(opened, &inbox))?;
-        Ok(Recorder(Some(Active { news, location: Mutex::new(location), thread })))
+        let (location, announced) = (Mutex::new(location), Mutex::default());
+        Ok(Recorder(Some(Active { news, location, announced, thread })))
     }
 }
 
@@ -78,8 +84,58 @@ impl Recorder {
         while self.history_location().is_some() {}
     }
 
+    /// Starts to save the files that a plan deletes, since undeleting one takes its name.
+    pub fn announce<'a>(
+        &self,
+        tables: impl Iterator<Item = (&'a TableReport, &'a Arc<[String]>)>,
+    ) -> Saving {
+        let (saving, mut rows) = (Saving::default(), Vec::new());
+        if let Some(active) = &self.0 {
+            for (table, paths) in tables {
+                let (name, paths, saving) = (table.name.clone(), paths.clone(), saving.clone());
+                rows.extend(recorded::to_vacuum(&name, &table.location, paths.clone()));
+                active
+                    .announced()
+                    .insert(table.location.clone(), Announced { name, paths, saving });
+            }
+        }
+        self.save_at_once(rows, saving)
+    }
+
+    /// Returns once the history has all these paths, of which the plan has usually told it.
+    pub fn ensure_announced<'a>(&self, location: &str, paths: impl Iterator<Item = &'a str>) {
+        let Some(active) = &self.0 else { return };
+        let planned = active.announced().get(location).cloned();
+        let known: HashSet<&str> =
+            planned.iter().flat_map(|it| it.paths.iter()).map(String::as_str).collect();
+        let others = paths.filter(|path| !known.contains(path)).map(str::to_owned).collect();
+        let name = planned.as_ref().map_or(location, |it| &it.name);
+        let rows = Vec::from_iter(recorded::to_vacuum(name, location, others));
+        self.save_at_once(rows, Saving::default()).wait();
+        if let Some(planned) = &planned {
+            planned.saving.wait();
+        }
+    }
+
+    fn save_at_once(&self, rows: Vec<Row>, saving: Saving) -> Saving {
+        let receipt = Receipt(saving.clone());
+        if !rows.is_empty() {
+            self.tell(|| News::ToVacuum(rows, receipt));
+        }
+        saving
+    }
+
     pub fn table_finished(&self, table: &TableReport) {
-        self.tell(|| News::Part(table.location.clone(), recorded::table_rows(table)));
+        let Some(active) = &self.0 else { return };
+        let was_announced = active.announced().remove(&table.location).is_some();
+        let has_news = matches!(table.status, Status::Maintained | Status::Failed);
+        if has_news {
+            self.tell(|| News::Part(table.location.clone(), recorded::table_rows(table)));
+        }
+        let is_unknown = table.status == Status::Failed && table.after.is_none();
+        if (was_announced || has_news) && !is_unknown {
+            self.tell(|| News::Settled(table.location.clone()));
+        }
     }
 
     #[cfg(feature = "engine")]
@@ -121,88 +177,6 @@ impl Drop for Recorder {
         drop(news);
         if thread.join().is_err() {
             tracing::warn!("this run may be missing from the history, after an internal error");
-        }
-    }
-}
-
-struct Scribe {
-    place: Option<Place>,
-    history: Option<History>,
-    run: Run,
-    webhook: Option<Webhook>,
-    last_warning: String,
-}
-
-impl Scribe {
-    fn work(mut self, opened: Sender<String>, inbox: &Receiver<News>) {
-        self.with_history(|history, _| {
-            let _ = opened.send(history.location().to_owned());
-            Ok(())
-        });
-        // A history that would not open is not waited for again before the work begins.
-        let mut opened = self.history.is_some().then_some(opened);
-        self.follow(inbox, &mut opened).apply_to(&mut self.run);
-        self.save_and_tidy_once(&mut opened);
-        let went_wrong = self.run.head.is(status::FAILED) || self.run.head.is(status::INTERRUPTED);
-        if let Some(webhook) = self.webhook.filter(|_| went_wrong)
-            && let Err(cause) = webhook.send(&self.run)
-        {
-            tracing::warn!("the webhook was not told of this failure: {cause}");
-        }
-    }
-
-    /// Saves the start and what finishes, until the run ends. A very short run has ended already.
-    fn follow(&mut self, inbox: &Receiver<News>, opened: &mut Option<Sender<String>>) -> Ending {
-        let mut parts = BTreeMap::new();
-        let (mut due, mut pause) = (Instant::now(), Duration::ZERO);
-        let ending = loop {
-            match inbox.recv_timeout(due.saturating_duration_since(Instant::now())) {
-                Ok(News::Part(key, rows)) => {
-                    parts.insert(key, rows);
-                    due = due.min(Instant::now() + pause);
-                }
-                Ok(News::End(ending)) => break ending,
-                Err(RecvTimeoutError::Disconnected) => {
-                    break Ending::Error("it stopped early".into());
-                }
-                Err(RecvTimeoutError::Timeout) => {
-                    let began = Instant::now();
-                    self.run.rows = parts.values().flatten().cloned().collect();
-                    self.save_and_tidy_once(opened);
-                    // Each save writes every row again, so a long run saves less and less often.
-                    let age = Duration::from_secs_f64(self.run.head.seconds.unwrap_or(0.0));
-                    pause = LEAST_PAUSE.max(began.elapsed() * 20).max(age / 20);
-                    due = Instant::now() + HEARTBEAT;
-                }
-            }
-        };
-        self.run.rows = parts.into_values().flatten().collect();
-        ending
-    }
-
-    fn save_and_tidy_once(&mut self, opened: &mut Option<Sender<String>>) {
-        self.run.touch();
-        self.with_history(History::save);
-        let is_first = opened.take().is_some();
-        // Another run may be tidying too, and a later one will.
-        if is_first && let Some(Err(error)) = self.history.as_mut().map(History::tidy) {
-            tracing::debug!("the history was not tidied: {error}");
-        }
-    }
-
-    fn with_history(&mut self, work: impl FnOnce(&mut History, &Run) -> HistoryResult<()>) {
-        let Some(place) = &self.place else { return };
-        // After a failure the table is opened afresh, as it may have been replaced.
-        let history = self.history.take().map_or_else(|| place.open(), Ok);
-        match history.and_then(|mut history| Ok(work(&mut history, &self.run).map(|()| history)?)) {
-            Ok(history) => self.history = Some(history),
-            Err(error) => {
-                let warning = format!("the history in {place} cannot be written: {error:#}");
-                if warning != self.last_warning {
-                    tracing::warn!("{warning}. The run itself is unaffected");
-                    self.last_warning = warning;
-                }
-            }
         }
     }
 }

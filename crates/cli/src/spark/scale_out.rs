@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use lakewarden_estate::{Audience, Estate, Filter, Settings, SignIn, Target};
+use lakewarden_estate::{Addresses, Audience, Estate, Filter, Settings, SignIn, Target};
 use lakewarden_maintain::{Batch, Crew, Progress, Returned, counted};
 use lakewarden_report::conceal;
 use serde::{Deserialize, Serialize};
@@ -43,8 +43,7 @@ pub struct Executors<'a> {
     slots: usize,
     terms: Terms,
     settings: &'a Settings,
-    /// Each URL among the targets, with its location.
-    roots: Vec<(String, &'a Target)>,
+    addresses: Addresses<'a>,
     /// Replaced when an executor's token has run out, so that the next is new.
     signed_in: Mutex<Arc<Estate>>,
 }
@@ -72,31 +71,13 @@ impl<'a> Executors<'a> {
         };
         let settings = &selected.settings;
         let estate = Estate::new(settings.clone())?;
-        let root = |it: &'a Target| Some((estate.browse(it).ok()?.location().to_owned(), it));
-        let roots = selected.targets.iter().filter(|it| it.is_remote()).filter_map(root).collect();
-        Ok(Self { spark, slots, terms, settings, roots, signed_in: Mutex::new(estate.into()) })
-    }
-
-    /// By way of the target that holds it, whose host and signature the location lacks.
-    fn address(&self, location: &str) -> Result<Target, String> {
-        for (root, target) in &self.roots {
-            let rest = location.strip_prefix(root.as_str());
-            if let Some(rest) = rest.filter(|rest| rest.is_empty() || rest.starts_with('/')) {
-                return Ok(target.join(rest));
-            }
-        }
-        // A location's path is plain text, which a URL would have to encode.
-        let Some((scheme, rest)) = location.split_once("://") else {
-            return Ok(std::path::PathBuf::from(location).into());
-        };
-        let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
-        let root = format!("{scheme}://{host}").parse::<Target>();
-        Ok(root.map_err(|error| error.to_string())?.join(path))
+        let addresses = estate.addresses(&selected.targets);
+        Ok(Self { spark, slots, terms, settings, addresses, signed_in: Mutex::new(estate.into()) })
     }
 
     fn order<'b>(&self, batch: &'b Batch) -> Result<Order<&'b Batch>, String> {
-        let targets =
-            batch.locations().map(|it| self.address(it)).collect::<Result<Vec<_>, _>>()?;
+        let targets = batch.locations().map(|it| self.addresses.of(it));
+        let targets = targets.collect::<Result<Vec<_>, _>>().map_err(|it| it.to_string())?;
         let estate = self.signed_in.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let audiences: Vec<_> = targets.iter().flat_map(|it| estate.audiences(it)).collect();
         let token = |audience| match audiences.contains(&audience) {

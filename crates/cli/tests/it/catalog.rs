@@ -123,12 +123,15 @@ fn a_wrong_call_or_an_unreadable_estate_replaces_nothing() {
     run(&home, "catalog estate");
     put(&home.path().join("dbt/catalog.json"), r#"{"nodes": {}}"#);
     put(&home.path().join("newer.json"), r#"{"format": 2}"#);
+    put(&home.path().join("site/index.html"), "<h1>Ours</h1>");
     let before = contents(home.path());
     for (arguments, code, message) in [
         ("catalog absent", 1, "nothing was written"),
         ("catalog estate --out dbt", 2, "it is not a catalog"),
         ("catalog estate --since newer.json", 2, "its format, 2, is not 1"),
         ("catalog estate --since absent.json", 2, "absent.json"),
+        ("catalog estate --out dbt --since catalog", 2, "would be lost"),
+        ("catalog estate --out site", 2, "index.html is not part of a catalog"),
         ("catalog", 2, "Usage"),
     ] {
         let run = run(&home, arguments);

@@ -181,6 +181,25 @@ fn only_what_differs_is_updated() {
 }
 
 #[test]
+fn no_protection_is_left_behind_unasked() {
+    let tenant = Tenant::start(&[]);
+    put(&tenant.local("policy.toml"), "[defaults]\nretain = '30d'");
+    tenant.changes(&format!("{NIGHTLY} --config policy.toml"));
+    tenant.writes();
+    tenant.refuses(NIGHTLY, "the deployment has a policy");
+    put(&tenant.local("policy.toml"), "");
+    assert_eq!(
+        tenant.changes(&format!("{NIGHTLY} --config policy.toml")),
+        ["update lakewarden.toml"]
+    );
+
+    let mut bundling = lakewarden(tenant.machine.path());
+    bundling.args(["deploy", "fabric:Sales", "--bundle=bundle", "--wheel", WHEEL]);
+    let run = Run::of(bundling.env("LAKEWARDEN_RETAIN", "30d"));
+    assert!(run.code == 2 && run.stderr.contains("LAKEWARDEN_RETAIN would not reach"), "{run:?}");
+}
+
+#[test]
 fn the_one_schedule_follows_the_call() {
     let tenant = Tenant::start(&[]);
     tenant.changes(NIGHTLY);

@@ -283,6 +283,37 @@ fn a_remembered_table_that_has_become_something_else_is_found_for_what_it_is() {
 }
 
 #[test]
+fn a_dropped_clone_frees_its_sources_files() {
+    for dropped in ["W/Copies.Lakehouse/Tables/clone", "W/Copies.Lakehouse"] {
+        let tenant = Tenant::start(&[]);
+        let source = tenant.fragmented("W/L/t");
+        source.shallow_clone(&tenant.folder("W/Copies/clone"), &[&source.append()]);
+        let files_after = |target: &str| {
+            let run = tenant.run(&format!("{SWEEP} {target}"));
+            assert_eq!(run.code, 0, "{run:?}");
+            data_files(&source)
+        };
+        assert_eq!([files_after("fabric:W --include L"), files_after("fabric:W/L")], [2, 2]);
+        fs::remove_dir_all(tenant.home.path().join("estate").join(dropped)).unwrap();
+        assert_eq!(files_after("fabric:W/L"), 1, "{dropped}");
+    }
+}
+
+#[test]
+fn a_misspelt_name_gets_the_nearest() {
+    let tenant = Tenant::start(&[]);
+    tenant.fragmented("Sales/Gold/orders");
+    for (target, hint) in [
+        ("Slaes", "did you mean Sales?"),
+        ("Sales/Gld", "no such lakehouse (did you mean Gold?)"),
+        ("Sales/Gold/order", "lakewarden list 'fabric:Sales/Gold'"),
+    ] {
+        let run = tenant.run(&format!("list fabric:{target}"));
+        assert!(run.code == 1 && run.stdout.contains(hint), "{run:?}");
+    }
+}
+
+#[test]
 fn the_state_and_the_catalog_can_be_kept_in_a_lakehouse() {
     let tenant = Tenant::start(&[]);
     tenant.fragmented("W/L/t");

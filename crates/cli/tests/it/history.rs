@@ -202,6 +202,27 @@ fn a_killed_or_stopped_run_shows_as_interrupted() {
     }
 }
 
+#[test]
+fn a_run_that_is_killed_while_it_deletes_has_recorded_the_files() {
+    let home = Home::new();
+    let folder = home.0.path().join(TABLES).join("orders");
+    let names = std::fs::read_dir(folder).unwrap().map(|it| it.unwrap().file_name());
+    let names: Vec<_> = names.filter(|name| name != "_delta_log").collect();
+    let tenant = home.tenant(&["--latency=50ms"]);
+    let mut command = home.command("maintain fabric:* --yes --retain 0 --allow-short-retention");
+    let mut child = command.envs(tenant.variables()).stdout(Stdio::null()).spawn().unwrap();
+    wait_until(&mut child, || tenant.take_requests().iter().any(|it| it.starts_with("DELETE")));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let listed = home.run("runs last --vacuumed").stdout;
+    assert_eq!((names.len(), listed.lines().count()), (3, 3), "{listed}");
+    assert!(names.iter().all(|name| listed.contains(name.to_str().unwrap())), "{listed}");
+
+    home.table("returns");
+    assert_eq!(home.run(SWEEP).code, 0);
+    assert!(home.rows("to-vacuum").is_empty() && home.rows("vacuumed").len() >= 3);
+}
+
 #[cfg(feature = "engine")]
 #[test]
 fn a_killed_graph_keeps_what_it_finished_and_sql_reads_it() {

@@ -82,6 +82,8 @@ fn a_failed_table_or_an_empty_target_gives_exit_1() {
 fn a_wrong_call_gives_exit_2_and_changes_nothing() {
     let (folder, _) = estate();
     put(&folder.path().join("typo.toml"), "targets = ['.']\n[defaults]\nretian = '30d'");
+    put(&folder.path().join("windows.toml"), r#"targets = ["C:\Users\me"]"#);
+    put(&folder.path().join("utf-16.toml"), b"\xff\xfe#\0");
     let before = contents(folder.path());
     let calls = [
         ("maintain", "Usage"),
@@ -92,6 +94,13 @@ fn a_wrong_call_gives_exit_2_and_changes_nothing() {
         ("maintain . --memory-limit 1MiB", "at least 64MiB"),
         ("maintain . --config absent.toml", "absent.toml"),
         ("maintain --config typo.toml", "line 3: unknown field `retian`"),
+        ("maintain . --retain 0 --allow-short-retention false", "--enforce=false"),
+        ("maintain . --retain https://a/b?sig=hush-hush", "sig=[redacted]"),
+        ("maintain --config windows.toml", "single quotes"),
+        ("maintain --config utf-16.toml", "must be saved as UTF-8"),
+        ("audit . --zorder id", "`maintain` only"),
+        ("list . --retain 7d", "unexpected argument"),
+        ("runs --fabric-jobs 2", "unexpected argument"),
         ("demo .", "not empty"),
     ];
     for (arguments, message) in calls {
@@ -100,6 +109,29 @@ fn a_wrong_call_gives_exit_2_and_changes_nothing() {
         assert!(run.code == 2 && output.contains(message), "{arguments}: {} {output}", run.code);
     }
     assert!(contents(folder.path()) == before);
+}
+
+#[test]
+fn a_setting_that_would_go_unread_changes_nothing() {
+    let (folder, _) = estate();
+    put(&folder.path().join("notes.txt"), "mine");
+    let before = contents(folder.path());
+    for (name, value, code, message) in [
+        ("DRY_RUN", "1", 0, "Nothing has been changed"),
+        ("RETIAN", "30d", 2, "did you mean LAKEWARDEN_RETAIN?"),
+        ("RETAIN", "30", 2, "for 'LAKEWARDEN_RETAIN'"),
+        ("STATE", "notes.txt", 1, "is not a state file"),
+    ] {
+        let mut command = lakewarden(folder.path());
+        let run = Run::of(command.args(["maintain", "."]).env(format!("LAKEWARDEN_{name}"), value));
+        let output = run.stdout + &run.stderr;
+        assert!(run.code == code && output.contains(message), "{name}: {} {output}", run.code);
+    }
+    assert!(contents(folder.path()) == before);
+    assert!(run(&folder, "list . --exclude nothing").stderr.contains("leaves out no table"));
+    assert_eq!(run(&folder, "list ~/").stdout, run(&folder, "list .").stdout);
+    put(&folder.path().join("lakewarden.toml.txt"), "");
+    assert!(run(&folder, "maintain .").stderr.contains("rename it"));
 }
 
 #[test]

@@ -29,6 +29,12 @@ impl Write for NewFile {
     }
 }
 
+/// Other writers put a task's number or a codec in the name.
+pub fn is_named_as_ours(file: &str) -> bool {
+    let id = path::name(file).strip_prefix("part-").and_then(|it| it.strip_suffix(".parquet"));
+    id.is_some_and(|id| Uuid::try_parse(id).is_ok())
+}
+
 impl NewFile {
     pub fn start(store: &dyn Store, folder: &str) -> Result<Self> {
         let path = path::join(folder, &format!("part-{}.parquet", Uuid::new_v4()));

@@ -77,11 +77,7 @@ fn check_sign_in(tenant: &Tenant, audience: Audience) -> Check {
 }
 
 fn check_roles(tenant: &Tenant, workspaces: &[&Workspace]) -> Vec<Check> {
-    let writable = match tenant.api.list::<Workspace>(
-        "workspaces",
-        &[("roles", "Admin,Member,Contributor")],
-        "value",
-    ) {
+    let writable = match tenant.writable_workspaces() {
         Ok(writable) => writable,
         Err(error) => {
             return vec![Check::new(Warning, "roles", format!("they cannot be read: {error}"))];

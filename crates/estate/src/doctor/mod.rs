@@ -5,9 +5,10 @@ mod write_test;
 
 use std::collections::HashSet;
 
+use lakewarden_store::parallel;
 use serde::Serialize;
 
-use crate::estate::{Resolved, Resolver};
+use crate::estate::{Resolved, Resolver, TARGETS_AT_ONCE};
 use crate::search::{self, Finding, Start};
 use crate::{Discovery, Filter, Remark, Target};
 
@@ -51,27 +52,32 @@ pub(crate) fn examine(
     write_test: bool,
     threads: usize,
 ) -> Vec<Check> {
-    let mut checks = Vec::new();
-    for target in targets {
-        let starts = match resolver.resolve(target) {
-            Resolved::Folder(start) => {
-                if let (Ok(place), true) = (&start, write_test) {
-                    checks.push(write_test::run(&target.to_string(), place));
-                }
-                vec![start]
-            }
-            Resolved::Fabric(tenant, selection) => {
-                let Some(starts) = fabric::examine(tenant, selection, write_test, &mut checks)
-                else {
-                    continue;
-                };
-                starts
-            }
-        };
-        checks.extend(check_search(target, starts, threads));
-    }
+    let each = |target| check_target(resolver, target, write_test, threads);
+    let mut checks = parallel::map(targets, threads.min(TARGETS_AT_ONCE), each).concat();
     let mut seen = HashSet::new();
     checks.retain(|check| seen.insert(check.clone()));
+    checks
+}
+
+fn check_target(
+    resolver: &Resolver<'_>,
+    target: &Target,
+    write_test: bool,
+    threads: usize,
+) -> Vec<Check> {
+    let mut checks = Vec::new();
+    let starts = match resolver.resolve(target) {
+        Resolved::Folder(start) => {
+            if let (Ok(place), true) = (&start, write_test) {
+                checks.push(write_test::run(&target.to_string(), place));
+            }
+            Some(vec![start])
+        }
+        Resolved::Fabric(tenant, selection) => {
+            fabric::examine(tenant, selection, write_test, &mut checks)
+        }
+    };
+    checks.extend(starts.into_iter().flat_map(|starts| check_search(target, starts, threads)));
     checks
 }
 

@@ -1,12 +1,13 @@
 //! Single folders and names, for a caller that knows which table it wants.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 use std::{fmt, fs};
 
 use lakewarden_store::{EntryKind, LocalStore, Store};
 use serde::Deserialize;
 use url::Url;
+use uuid::Uuid;
 
 use super::{Estate, Resolved, Resolver};
 use crate::layout::LOG;
@@ -151,13 +152,7 @@ impl Estate {
     pub fn claim(&self, target: &Target) -> Result<Arc<dyn Store>> {
         let start = match &target.0 {
             Kind::Local(folder) => start_anywhere(folder),
-            _ => match Resolver::new(self).resolve(target) {
-                Resolved::Folder(start) => start,
-                Resolved::Fabric(tenant, mut found) => match &found.lakehouses[..] {
-                    [lakehouse] => tenant.open(lakehouse).start,
-                    _ => Err(found.findings.pop().ok_or_else(|| not_a_folder(target))?),
-                },
-            },
+            _ => self.start_remotely(target)?,
         };
         let place = start.map_err(|finding| match finding {
             Finding::Foreign(remark) | Finding::Shortcut(remark, _) => {
@@ -174,6 +169,29 @@ impl Estate {
         }
         Ok(place.tree.open(&place.path, shortcuts))
     }
+
+    /// A lakehouse's shortcuts are listed afresh each time.
+    fn start_remotely(&self, target: &Target) -> Result<Start> {
+        let resolver = Resolver::new(self);
+        let claimed = || self.claimed.lock().unwrap_or_else(PoisonError::into_inner);
+        let (workspace, path) = self.in_onelake(target).unwrap_or_default();
+        let (item, inside) = path.split_once('/').unwrap_or((&path, ""));
+        let ids = are_ids(&workspace, item).then(|| format!("{workspace}/{item}"));
+        let known = ids.as_ref().and_then(|ids| claimed().get(ids).map(|it| it.at(inside)));
+        if let Some(lakehouse) = known {
+            return Ok(resolver.tenant().map_err(failed)?.open(&lakehouse).start);
+        }
+        Ok(match resolver.resolve(target) {
+            Resolved::Folder(start) => start,
+            Resolved::Fabric(tenant, mut found) => match &found.lakehouses[..] {
+                [lakehouse] => {
+                    claimed().extend(ids.map(|ids| (ids, lakehouse.clone())));
+                    tenant.open(lakehouse).start
+                }
+                _ => Err(found.findings.pop().ok_or_else(|| not_a_folder(target))?),
+            },
+        })
+    }
 }
 
 /// Starts from the nearest folder that exists.
@@ -182,6 +200,10 @@ fn start_anywhere(folder: &Path) -> Start {
     let existing = existing.unwrap_or(folder);
     let rest = folder.strip_prefix(existing).unwrap_or(folder).to_string_lossy();
     local::start(existing)?.descend(&rest.replace(std::path::MAIN_SEPARATOR, "/"))
+}
+
+pub(super) fn are_ids(workspace: &str, item: &str) -> bool {
+    [workspace, item].iter().all(|it| Uuid::try_parse(it).is_ok())
 }
 
 pub(super) fn failed(cause: impl fmt::Display) -> Error {

@@ -87,6 +87,7 @@ pub type Listing<T> = ApiResult<Arc<[T]>>;
 pub struct Directory {
     api: Arc<Api>,
     workspaces: Memo<Listing<Workspace>>,
+    writable: Memo<Listing<Workspace>>,
     items: Memo<Listing<Item>>,
     shortcuts: Memo<Listing<Declared>>,
     capacities: Memo<Listing<Capacity>>,
@@ -97,6 +98,7 @@ impl Directory {
         Self {
             api,
             workspaces: Memo::default(),
+            writable: Memo::default(),
             items: Memo::default(),
             shortcuts: Memo::default(),
             capacities: Memo::default(),
@@ -121,6 +123,10 @@ impl Directory {
     /// Those in which the identity has a role.
     pub fn workspaces(&self) -> Listing<Workspace> {
         self.list(&self.workspaces, "workspaces", &[], "value")
+    }
+
+    pub fn writable_workspaces(&self) -> Listing<Workspace> {
+        self.list(&self.writable, "workspaces", &[("roles", "Admin,Member,Contributor")], "value")
     }
 
     /// The rest of the tenant.

@@ -75,13 +75,15 @@ impl Tenant {
             }
         }
         let pattern = &names.workspace;
-        workspaces.retain(|workspace| {
-            (workspace.is_shared() || !pattern.is_glob()) && pattern.matches(workspace.name())
-                || workspace.id.eq_ignore_ascii_case(&pattern.text)
-        });
+        let (workspaces, others): (Vec<_>, Vec<_>) =
+            workspaces.into_iter().partition(|workspace| {
+                (workspace.is_shared() || !pattern.is_glob()) && pattern.matches(workspace.name())
+                    || workspace.id.eq_ignore_ascii_case(&pattern.text)
+            });
         if workspaces.is_empty() {
             fail(format!(
-                "this identity sees no such workspace: if it exists, {}",
+                "this identity sees no such workspace{}: if it exists, {}",
+                nearest(pattern, others.iter().map(Workspace::name)),
                 contributor_needed(&pattern.text)
             ));
         }
@@ -94,6 +96,14 @@ impl Tenant {
         let listings = parallel::map(&workspaces, self.api.network.max_requests, |workspace| {
             self.items(workspace)
         });
+        if let ([Ok(items)], Some(lakehouse)) = (&listings[..], &names.lakehouse)
+            && !pattern.is_glob()
+            && !items.iter().any(is_meant)
+        {
+            let lakehouses = items.iter().filter(|item| item.kind() == "Lakehouse");
+            let hint = nearest(lakehouse, lakehouses.map(Item::name));
+            fail(format!("the workspace has no such lakehouse{hint}"));
+        }
         for (workspace, items) in workspaces.iter().zip(listings) {
             match items {
                 Ok(items) => {
@@ -116,10 +126,7 @@ impl Tenant {
         path: &str,
     ) -> Selection {
         let (item, inside) = path.split_once('/').unwrap_or((path, ""));
-        let (first, rest) = inside.split_once('/').unwrap_or((inside, ""));
-        let first = if first.is_empty() { TABLES } else { area(first).unwrap_or(first) };
-        let folder = path::join(first, rest);
-        let folder = folder.trim_end_matches('/');
+        let folder = &folder_at(inside);
 
         let is_workspace = |known: &&Workspace| {
             known.id.eq_ignore_ascii_case(workspace) || same(known.name(), workspace)
@@ -244,6 +251,10 @@ impl Tenant {
         Ok(Some(Place { name: item.full_name(), shortcuts: Arc::new(shortcuts), ..root }))
     }
 
+    pub fn writable_workspaces(&self) -> ApiResult<Arc<[Workspace]>> {
+        self.directory.writable_workspaces()
+    }
+
     /// None, if they cannot be listed.
     pub fn capacities(&self) -> Arc<[Capacity]> {
         self.directory.capacities().unwrap_or_default()
@@ -291,7 +302,19 @@ fn mark_ancestors(
     Ok(())
 }
 
+/// Spelt as OneLake does. The whole lakehouse stands for its tables.
+fn folder_at(inside: &str) -> String {
+    let (first, rest) = inside.split_once('/').unwrap_or((inside, ""));
+    let first = if first.is_empty() { TABLES } else { area(first).unwrap_or(first) };
+    path::join(first, rest).trim_end_matches('/').to_owned()
+}
+
 impl Lakehouse {
+    /// Another part of it.
+    pub fn at(&self, inside: &str) -> Self {
+        Self { folder: folder_at(inside), ..self.clone() }
+    }
+
     pub fn full_name(&self) -> String {
         path::join(self.workspace.name(), &self.name)
     }
@@ -326,6 +349,16 @@ impl Selection {
                 tables: tables.clone(),
             });
         }
+    }
+}
+
+/// A guess at what a name that matched nothing was meant to be, or nothing.
+fn nearest<'a>(wanted: &NamePattern, names: impl Iterator<Item = &'a str>) -> String {
+    const LEAST_SIMILARITY: f64 = 0.8;
+    let scored = names.map(|name| (strsim::jaro_winkler(&fold(&wanted.text), &fold(name)), name));
+    match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((LEAST_SIMILARITY.., name)) => format!(" (did you mean {name}?)"),
+        _ => String::new(),
     }
 }
 

@@ -120,3 +120,19 @@ fn a_url_needs_only_a_storage_token_if_it_names_the_kind_of_item() {
     let by_id = discover(format!("abfss://{}@{ONELAKE}/{}", id_of("W"), id_of("W/L.Lakehouse")));
     assert_says(&only_failure(&by_id).reason, "NAME.Lakehouse");
 }
+
+#[test]
+fn a_second_claim_in_a_lakehouse_asks_only_about_shortcuts() {
+    let folders = Folders::sample();
+    let fabric = folders.serve(&[]);
+    let estate = Estate::new(settings(&fabric, &[])).unwrap();
+    let found = discover(&fabric, &["fabric:Sales/Raw"]);
+    let (tables, _) = found.tables[0].store.location().rsplit_once('/').unwrap();
+    let claim = |name: &str| estate.claim(&format!("{tables}/{name}").parse().unwrap());
+    claim("clicks").unwrap();
+    fabric.take_requests();
+    assert_eq!(claim("new").unwrap().location(), format!("{tables}/new"));
+    assert_eq!(count(&fabric.take_requests(), "GET /v1"), 1);
+    folders.link("Sales/Raw.Lakehouse/Tables/new", LEDGER);
+    assert_says(&claim("new").err().unwrap().to_string(), "shortcut");
+}

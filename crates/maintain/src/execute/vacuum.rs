@@ -28,7 +28,11 @@ impl Execution<'_> {
         let rules = Rules::new(self.rules.policy, table)?;
         let garbage = Garbage::find(self.inspection.situation(&rules, self.shared), &[])?;
         let Some(planned) = garbage.action(&rules) else { return Ok(()) };
-        let files: Vec<Entry> = interleave(&garbage.files().collect::<Vec<_>>());
+        let mut files: Vec<Entry> = interleave(&garbage.files().collect::<Vec<_>>());
+        self.progress.vacuuming(self.inspection.table.store().location(), &mut files);
+        if files.is_empty() && garbage.folders.is_empty() {
+            return Ok(());
+        }
         let folders: Vec<String> =
             garbage.folders.iter().map(|folder| folder.to_string()).collect();
 

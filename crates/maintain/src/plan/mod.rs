@@ -10,6 +10,7 @@ pub mod selection;
 pub mod tally;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use lakewarden_delta::Table;
 
@@ -52,6 +53,8 @@ pub(crate) struct Plan {
     pub postponed: Option<(Halt, (u64, u64))>,
     /// The count and bytes of all the files that need rewriting, those included.
     pub outstanding: (u64, u64),
+    /// The files that vacuum is expected to delete.
+    pub to_vacuum: Arc<[String]>,
     /// When, with no new commit, there may next be something to do.
     pub due: i64,
     /// The only files to rewrite, where other machines have the rest.
@@ -81,6 +84,7 @@ impl Plan {
             let garbage = Garbage::find(situation, &rewritten)?;
             plan.due = plan.due.min(garbage.due);
             plan.actions.extend(garbage.action(rules));
+            plan.to_vacuum = garbage.files().map(|file| file.path.clone()).collect();
         }
         let will_commit = !plan.actions.is_empty();
         let checkpoint = checkpoint_action(table, rules, will_commit);

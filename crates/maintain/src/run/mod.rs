@@ -5,10 +5,12 @@ mod job;
 mod spread;
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use lakewarden_estate::{Discovery, Remark};
+use lakewarden_store::Entry;
 
 use self::context::Context;
 use self::job::Job;
@@ -63,6 +65,9 @@ pub trait Progress: Sync {
     /// A stage begins that will handle this many tables and rewrite this many bytes.
     fn begin(&self, _stage: &'static str, _tables: usize, _bytes: u64) {}
     fn rewrote(&self, _bytes: u64) {}
+    /// Vacuum deletes these files of the table at this location once the call returns. Any that
+    /// it takes out of the list stay.
+    fn vacuuming(&self, _table: &str, _files: &mut Vec<Entry>) {}
     fn finished(&self, _table: &TableReport) {}
     /// Once this is true, finished work is committed and the rest is put off.
     fn should_stop(&self) -> bool {
@@ -109,7 +114,7 @@ impl<'a> Maintenance<'a> {
         // Those that have waited longest first, in case the deadline comes during inspection.
         jobs.sort_by_key(|job| Reverse(job.wait.runs));
         inspect(&context, jobs.iter_mut().collect(), false);
-        context.shared = remembered.shared_files();
+        context.shared = remembered.shared_files(jobs.iter().map(|job| &*job.policy));
         if !context.shared.is_empty() {
             let vacuumed = jobs.iter_mut().filter(|job| job.plan.includes(Step::Vacuum));
             inspect(&context, vacuumed.collect(), false);
@@ -146,6 +151,12 @@ impl<'a> Maintenance<'a> {
         let vacuumed = self.jobs.iter_mut().filter(|job| job.plan.includes(Step::Vacuum));
         let files = vacuumed.map(|job| self.context.unneeded_files(job));
         Ok(files.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// Each table whose plan deletes files, with their paths.
+    pub fn to_vacuum(&self) -> impl Iterator<Item = (&TableReport, &Arc<[String]>)> {
+        let planned = self.jobs.iter().map(|job| (&job.report, &job.plan.to_vacuum));
+        planned.filter(|(_, paths)| !paths.is_empty())
     }
 
     pub fn execute(self) -> Report {

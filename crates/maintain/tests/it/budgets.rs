@@ -32,7 +32,7 @@ fn capped(bytes: u64) -> Limits {
 fn run(tables: &[&TestTable], policy: &Policy, limits: Limits) -> Vec<TableReport> {
     let file = tables[0].root.with_file_name("state.json");
     let (remembered, found) =
-        (Remembered::load(&file), tables.iter().map(|it| local(it)).collect());
+        (Remembered::load(&file).unwrap(), tables.iter().map(|it| local(it)).collect());
     let report =
         Maintenance::plan(discovery(found), policy, limits, &remembered, &(), false).execute();
     remembered.save(&file).unwrap();

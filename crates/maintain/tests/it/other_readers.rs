@@ -68,7 +68,7 @@ fn a_clone_that_an_earlier_run_saw_keeps_its_files_until_it_is_gone() {
     let clone = source.shallow_clone(&folder.path().join("clone"), &[&source.append()]);
     let (file, policy) = (folder.path().join("state.json"), retaining(0, Policy::default()));
     let run = |table: &TestTable| {
-        let remembered = Remembered::load(&file);
+        let remembered = Remembered::load(&file).unwrap();
         plan(vec![local(table)], &policy, &remembered, false).execute();
         remembered.save(&file).unwrap();
     };

@@ -5,13 +5,14 @@ use std::sync::atomic::AtomicUsize;
 
 use lakewarden_testkit::faults::Fault;
 use lakewarden_testkit::files::{DAY, days_ago, put};
+use serde_json::Value;
 
 use super::*;
 
 /// A run that starts from, and updates, the state beside the table. Returns its requests too.
 fn run(table: &TestTable, policy: &Policy) -> (Status, usize) {
     let file = table.root.with_file_name("state.json");
-    let remembered = Remembered::load(&file);
+    let remembered = Remembered::load(&file).unwrap();
     let requests = Arc::new(AtomicUsize::new(0));
     let counter = requests.clone();
     let store = FaultyStore::new(&table.root, move |_, _| {
@@ -56,12 +57,71 @@ fn a_record_lapses_when_something_falls_due() {
 }
 
 #[test]
-fn a_damaged_record_costs_only_time() {
+fn a_lost_record_costs_only_time() {
     let (_folder, table) = table(Spec::default(), 1);
     let (_, full_cost) = run(&table, &Policy::default());
-    put(&table.root.with_file_name("state.json"), "{\"tables\":");
+    put(&table.root.with_file_name("state.json"), "");
     assert_eq!(run(&table, &Policy::default()), (Status::Healthy, full_cost));
     assert_eq!(run(&table, &Policy::default()), (Status::Healthy, 1));
+}
+
+#[test]
+fn no_footer_is_read_to_learn_that_a_rewritten_file_is_sound() {
+    let (_folder, table) = table(Spec::default(), 3);
+    maintain(&table, &Policy::default());
+    let store = FaultyStore::new(&table.root, |_, path| {
+        path.starts_with("part-").then_some(Fault::Fail(ErrorKind::Other))
+    });
+    let surveying = Policy { target_size: Some(1024), ..Policy::default() };
+    assert_eq!(maintain_through(store, &surveying).status, Status::Healthy);
+}
+
+#[test]
+fn a_file_that_is_not_a_state_is_neither_taken_for_none_nor_replaced() {
+    let (_folder, table) = table(Spec::default(), 1);
+    let (file, remembered) = (table.root.with_file_name("state.json"), Remembered::default());
+    let store = FaultyStore::new(&table.root, |_, _| None).remote();
+    plan(vec![found(store)], &Policy::default(), &remembered, false).execute();
+    for content in ["{\"tables\":", "retain = '30d'", "{\"format\": 1}"] {
+        put(&file, content);
+        assert!(Remembered::load(&file).is_err() && remembered.save(&file).is_err());
+        assert_eq!(std::fs::read_to_string(&file).unwrap(), content);
+    }
+}
+
+#[test]
+fn a_missing_clone_keeps_its_files_for_a_week() {
+    let (folder, source) = table(Spec::default(), 0);
+    let borrowed = source.append();
+    let clone = source.shallow_clone(&folder.path().join("clone"), &[&borrowed]);
+    source.remove(&borrowed, days_ago(30));
+    let (file, policy) = (folder.path().join("state.json"), only(&[Step::Vacuum]));
+    let files_after = |table: &TestTable| {
+        let remembered = Remembered::load(&file).unwrap();
+        plan(vec![local(table)], &policy, &remembered, false).execute();
+        remembered.save(&file).unwrap();
+        parquet_files(&source)
+    };
+    let missing_for = |days| {
+        let mut state: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+        let clone = state["clones"].as_object_mut().unwrap().values_mut().next().unwrap();
+        assert!(clone["missing_since"].is_i64());
+        clone["missing_since"] = days_ago(days).into();
+        put(&file, state.to_string());
+    };
+    let away = folder.path().join("away");
+    assert_eq!(files_after(&clone), 1);
+    std::fs::rename(&clone.root, &away).unwrap();
+    assert_eq!(files_after(&source), 1);
+    missing_for(8);
+    std::fs::rename(&away, &clone.root).unwrap();
+    assert_eq!(files_after(&source), 1, "it came back");
+    std::fs::remove_dir_all(&clone.root).unwrap();
+    assert_eq!(files_after(&source), 1);
+    missing_for(6);
+    assert_eq!(files_after(&source), 1);
+    missing_for(8);
+    assert_eq!(files_after(&source), 0);
 }
 
 #[test]

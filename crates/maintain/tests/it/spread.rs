@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 
 use lakewarden_maintain::{Batch, Crew, Progress, Returned};
+use lakewarden_testkit::files::days_ago;
 use serde_json::{Value, json};
 
 use super::*;
@@ -54,10 +55,20 @@ fn estate(folder: &TempDir) -> Vec<TestTable> {
 }
 
 fn spread(tables: &[TestTable], limits: Limits, habit: Habit<'_>) -> (Report, Vec<usize>) {
-    let (policy, remembered) = (&policy(), &Remembered::default());
+    spread_under(tables, &policy(), limits, &(), habit)
+}
+
+fn spread_under(
+    tables: &[TestTable],
+    policy: &Policy,
+    limits: Limits,
+    progress: &dyn Progress,
+    habit: Habit<'_>,
+) -> (Report, Vec<usize>) {
+    let remembered = &Remembered::default();
     let discovery = Discovery { tables: tables.iter().map(local).collect(), ..Default::default() };
     let crew = Threads { policy, habit, batch_sizes: Mutex::default() };
-    let planned = Maintenance::plan(discovery, policy, limits, remembered, &(), false);
+    let planned = Maintenance::plan(discovery, policy, limits, remembered, progress, false);
     (planned.execute_with(Some(&crew), None), crew.batch_sizes.into_inner().unwrap())
 }
 
@@ -66,7 +77,7 @@ fn essence(report: &Report) -> Vec<Value> {
     let table = |table: &TableReport| {
         let actions = table.actions.iter().map(|it| match it.action {
             Step::Checkpoint => json!([it.action]),
-            _ => json!([it.action, it.files, it.files_written]),
+            _ => json!([it.action, it.files, it.files_written, it.paths.len()]),
         });
         let files = [table.before, table.after].map(|shape| shape.map(|it| it.files));
         json!([table.status, table.reason, files, actions.collect::<Vec<_>>()])
@@ -140,6 +151,58 @@ fn a_batch_that_never_finishes_fails_its_tables() {
     report.tables.iter().for_each(|table| assert_failed(table, "no executor"));
     let (report, _) = spread(&tables, LIMITS, &|attempt| Ok(attempt(&Patience(0.into()), false)));
     report.tables.iter().for_each(|table| assert_failed(table, "ran out"));
+}
+
+struct Switch(AtomicBool);
+
+impl Progress for Switch {
+    fn should_stop(&self) -> bool {
+        self.0.load(SeqCst)
+    }
+}
+
+#[test]
+fn a_stop_that_loses_the_replies_reports_what_was_committed() {
+    let folder = TempDir::new().unwrap();
+    let (tables, stop) = (estate(&folder), Switch(false.into()));
+    let is_data = |path: &std::path::PathBuf| !path.starts_with("_delta_log");
+    let files = |table: &TestTable| contents(&table.root).into_keys().filter(is_data);
+    // The small tables' batch holds whole tables, and the large table's batches hold parts.
+    for (tables, is_whole) in [(&tables[..1], true), (&tables[3..], false)] {
+        let before: Vec<_> = files(&tables[0]).collect();
+        stop.0.store(false, SeqCst);
+        let (report, _) = spread_under(tables, &policy(), LIMITS, &stop, &|attempt| {
+            attempt(&(), false);
+            stop.0.store(true, SeqCst);
+            Err("cancelled".into())
+        });
+        let table = &report.tables[0];
+        assert_eq!((table.status, table.deferred.is_none()), (Status::Maintained, is_whole));
+        let (rewrite, after) = (&table.actions[0], table.after.unwrap());
+        assert_eq!(
+            after.files + rewrite.files,
+            table.before.unwrap().files + rewrite.files_written
+        );
+        let left: Vec<_> = files(&tables[0]).collect();
+        let gone = before.iter().filter(|file| !left.contains(file));
+        let gone: Vec<_> = gone.map(|file| file.display().to_string()).collect();
+        let mut told: Vec<_> = table.actions.iter().flat_map(|it| it.paths.clone()).collect();
+        told.sort();
+        assert_eq!((gone.len(), told), (if is_whole { 3 } else { 0 }, gone));
+    }
+}
+
+#[test]
+fn a_task_deletes_only_the_files_that_the_plan_named() {
+    let (_folder, table) = table(Spec::default(), 1);
+    table.remove(&table.append_as("planned.parquet"), days_ago(8));
+    let (tables, policy) = ([table.clone()], only(&[Step::Vacuum]));
+    let (report, _) = spread_under(&tables, &policy, LIMITS, &(), &|attempt| {
+        table.remove(&table.append_as("later.parquet"), days_ago(8));
+        Ok(attempt(&(), false))
+    });
+    assert_eq!(report.tables[0].actions[0].paths, ["planned.parquet"]);
+    assert_eq!(maintain(&table, &policy).actions[0].paths, ["later.parquet"]);
 }
 
 #[test]

@@ -98,7 +98,9 @@ fn table_difference(old: &TableEntry, new: &TableEntry) -> Difference {
     let sides = [old, new];
     let mut details = Vec::new();
     details.extend((old.id != new.id).then(|| "dropped and created again".to_owned()));
-    for (name, old, new) in paired(sides.map(|it| it.columns.iter().map(|it| (&*it.name, it)))) {
+    let columns =
+        if old.columns == new.columns { [&[][..]; 2] } else { sides.map(|it| &it.columns[..]) };
+    for (name, old, new) in paired(columns.map(|all| all.iter().map(|it| (&*it.name, it)))) {
         match (old, new) {
             (Some(old), Some(new)) => details.extend(column_differences(name, [old, new])),
             (None, Some(new)) => details.push(format!("column {name} added ({})", new.data_type)),

@@ -13,14 +13,9 @@ use crate::text::escaped;
 use crate::word;
 
 pub const LAKEHOUSE_PAGES: &str = "lakehouses";
-const MARK: &str = "<!-- Written by `lakewarden catalog`, which replaces any edits. -->";
+pub(super) const MARK: &str = "<!-- Written by `lakewarden catalog`, which replaces any edits. -->";
 const ELSEWHERE: &str = "Other tables";
 const LONGEST_FILE_NAME: usize = 100;
-
-/// Whether a file is one of these pages, and so may be deleted once it is out of date.
-pub fn is_generated(content: &[u8]) -> bool {
-    content.starts_with(MARK.as_bytes())
-}
 
 #[derive(Default)]
 struct Home<'a> {
@@ -151,16 +146,24 @@ fn section(title: &str, headings: &[&str], rows: impl Iterator<Item = Vec<String
 
 /// Unpadded, so that one changed cell changes one line. Empty if there are no rows.
 fn table(headings: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
-    match rows.map(|cells| format!("| {} |\n", cells.join(" | "))).collect::<String>() {
-        rows if rows.is_empty() => rows,
-        rows => {
-            format!("\n| {} |\n|{}\n{rows}", headings.join(" | "), "---|".repeat(headings.len()))
+    let mut table = String::new();
+    for cells in rows {
+        if table.is_empty() {
+            table = format!("\n| {} |\n|{}\n", headings.join(" | "), "---|".repeat(headings.len()));
         }
+        table.extend(cells.iter().flat_map(|cell| ["| ", cell, " "]).chain(["|\n"]));
     }
+    table
 }
 
 /// Text that renders as itself, anywhere but at the start of a line.
 fn text(raw: &str) -> String {
+    if raw
+        .split('_')
+        .all(|word| !word.is_empty() && word.bytes().all(|it| it.is_ascii_alphanumeric()))
+    {
+        return raw.to_owned();
+    }
     let line = escaped(&raw.replace(['\r', '\n', '\t'], " "));
     let mut markdown = String::with_capacity(line.len());
     for (at, character) in line.char_indices() {

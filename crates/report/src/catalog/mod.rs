@@ -7,15 +7,17 @@ mod past;
 mod trends;
 
 use std::collections::BTreeMap;
+use std::mem::take;
 
-use lakewarden_maintain::{Audit, Catalog, counted};
+use lakewarden_maintain::{Audit, Catalog, Column, counted};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use self::changes::Change;
-pub use self::markdown::{LAKEHOUSE_PAGES, is_generated};
+pub use self::markdown::LAKEHOUSE_PAGES;
 pub use self::past::Past;
 use crate::plain;
-use crate::redaction::redacted;
+use crate::redaction::{redact_in_place, redacted};
 use crate::text::pretty;
 
 /// Changes only when a reader of the present `catalog.json` would go wrong.
@@ -23,10 +25,10 @@ const FORMAT: u64 = 1;
 const CHANGES_LISTED: usize = 30;
 
 pub struct Sources<'a> {
-    pub audit: &'a Audit,
+    pub audit: Audit,
     /// The targets, for people to read.
     pub subject: &'a str,
-    pub earlier: Option<&'a Catalog>,
+    pub earlier: Option<Catalog>,
     pub past: Past,
 }
 
@@ -53,6 +55,13 @@ struct Stored<'a> {
     catalog: &'a Catalog,
 }
 
+/// Whether a file starts as a `catalog.json` of this format does, however it has been saved since.
+pub fn is_catalog(content: &[u8]) -> bool {
+    let (start, ..) = encoding_rs::UTF_8.decode(&content[..content.len().min(256)]);
+    let start: String = start.split_whitespace().collect();
+    start.starts_with(&format!(r#"{{"format":{FORMAT},"lakehouses":"#))
+}
+
 /// Reads a `catalog.json`.
 pub fn read_catalog(content: &[u8]) -> Result<Catalog, String> {
     #[derive(Deserialize)]
@@ -61,28 +70,55 @@ pub fn read_catalog(content: &[u8]) -> Result<Catalog, String> {
     }
     let (text, ..) = encoding_rs::UTF_8.decode(content);
     let wrong = |cause| format!("it is not a catalog: {cause}");
-    match serde_json::from_str(&text).map_err(wrong)? {
-        Version { format: FORMAT } => serde_json::from_str(&text).map_err(wrong),
-        Version { format } => Err(format!("its format, {format}, is not {FORMAT}")),
+    if !is_catalog(content) {
+        let Version { format } = serde_json::from_str(&text).map_err(wrong)?;
+        if format != FORMAT {
+            return Err(format!("its format, {format}, is not {FORMAT}"));
+        }
     }
+    serde_json::from_str(&text).map_err(wrong)
+}
+
+/// Whether a file is one of the pages, and so may be replaced or deleted.
+pub fn is_generated(content: &[u8]) -> bool {
+    let start = String::from_utf8_lossy(&content[..content.len().min(1024)]);
+    start.starts_with(markdown::MARK) || start.contains(page::MARK)
+}
+
+/// Also gives it as JSON without columns, which are most of a large catalog and go round that step.
+fn redact_catalog(mut catalog: Catalog) -> serde_json::Result<(Catalog, Value)> {
+    let columns: Vec<_> = catalog.tables.iter_mut().map(|it| take(&mut it.columns)).collect();
+    let outline = redacted(&catalog)?;
+    let mut catalog = Catalog::deserialize(&outline)?;
+    for (table, mut columns) in catalog.tables.iter_mut().zip(columns) {
+        for Column { name, data_type, comment, nullable: _, depth: _ } in &mut columns {
+            [name, data_type].into_iter().chain(comment).for_each(redact_in_place);
+        }
+        table.columns = columns;
+    }
+    Ok((catalog, outline))
 }
 
 impl Documents {
-    pub fn new(sources: &Sources<'_>) -> serde_json::Result<Self> {
-        let stored = redacted(&Stored { format: FORMAT, catalog: &sources.audit.catalog })?;
+    pub fn new(mut sources: Sources<'_>) -> serde_json::Result<Self> {
+        let has_failed = sources.audit.has_failed();
+        let (catalog, outline) = redact_catalog(take(&mut sources.audit.catalog))?;
         // The earlier catalog was redacted too, so only this form compares with it.
-        let catalog = Catalog::deserialize(&stored)?;
-        let changes = sources.earlier.map(|earlier| changes::between(earlier, &catalog));
-        let mut files = markdown::pages(&catalog);
-        files.insert("catalog.json".into(), pretty(&stored)?);
-        files.insert("index.html".into(), page::html(stored, changes.as_deref(), sources)?);
+        let changes = sources.earlier.take().map(|earlier| changes::between(&earlier, &catalog));
+        let (mut files, json, html) = std::thread::scope(|scope| {
+            let pages = scope.spawn(|| markdown::pages(&catalog));
+            let json = pretty(&Stored { format: FORMAT, catalog: &catalog });
+            let html = page::html(&catalog, outline, changes.as_deref(), &sources);
+            (pages.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), json, html)
+        });
+        files.extend([("catalog.json".into(), json?), ("index.html".into(), html?)]);
         Ok(Self {
             files,
             lakehouses: catalog.lakehouses.len(),
             tables: catalog.tables.len(),
             shortcuts: catalog.shortcuts.len(),
             failures: catalog.failures,
-            has_failed: sources.audit.has_failed(),
+            has_failed,
             changes,
         })
     }

@@ -1,12 +1,13 @@
 //! One HTML file: the sources in `page/`, with the data between them.
 
-use lakewarden_maintain::SIZE_BUCKETS;
-use serde_json::{Value, json};
+use lakewarden_maintain::{Catalog, Column, SIZE_BUCKETS};
+use serde::Serialize;
+use serde_json::Value;
 
+use super::trends::Trends;
 use super::{Change, Sources};
 use crate::redact;
 use crate::redaction::redacted;
-use crate::text::escape_in_json;
 
 macro_rules! sources {
     ($($file:literal),*) => { concat!($(include_str!(concat!("../../page/", $file))),*) };
@@ -28,37 +29,56 @@ const SCRIPT: &str = sources!(
     "main.js"
 );
 
-/// `catalog` is already redacted, and so are the `changes` that were found in it.
-pub(super) fn html(
-    mut catalog: Value,
-    changes: Option<&[Change]>,
-    sources: &Sources<'_>,
-) -> serde_json::Result<String> {
-    // Columns are most of a large catalog, and without their keys they take half the room.
-    for table in items(&mut catalog, "tables") {
-        for column in items(table, "columns") {
-            *column = ["name", "type", "nullable", "comment", "depth"]
-                .into_iter()
-                .map(|key| column[key].take())
-                .collect();
-        }
-    }
-    let mut data = json!({
-        "version": env!("CARGO_PKG_VERSION"),
-        "generated": chrono::Utc::now().timestamp_millis(),
-        "subject": redact(sources.subject),
-        "size_buckets": SIZE_BUCKETS,
-    });
-    data["changes"] = redacted(&changes)?;
-    data["findings"] = redacted(&sources.audit.findings)?;
-    data["history"] = redacted(&sources.past)?;
-    data["catalog"] = catalog;
-    // Nothing but `<` can end a script element early.
-    let data = escape_in_json(serde_json::to_string(&data)?, |character| character == '<');
-    let frame = FRAME.replacen("/*STYLE*/", STYLE, 1).replacen("/*SCRIPT*/", SCRIPT, 1);
-    Ok(frame.replacen("/*DATA*/", &data, 1))
+pub(super) const MARK: &str = r#"<meta name="generator" content="Lakewarden">"#;
+
+#[derive(Serialize)]
+struct Data<'a> {
+    version: &'static str,
+    generated: i64,
+    subject: &'a str,
+    size_buckets: &'static [u64],
+    changes: Value,
+    findings: Value,
+    history: History<'a>,
+    catalog: Value,
+    /// For each table. Without their keys they take half the room.
+    columns: Vec<Vec<ColumnFields<'a>>>,
 }
 
-fn items<'a>(object: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-    object.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
+#[derive(Serialize)]
+struct History<'a> {
+    runs: Value,
+    trends: &'a Trends,
+    problem: Value,
+}
+
+type ColumnFields<'a> = (&'a str, &'a str, bool, Option<&'a str>, usize);
+
+fn fields(it: &Column) -> ColumnFields<'_> {
+    (&it.name, &it.data_type, it.nullable, it.comment.as_deref(), it.depth)
+}
+
+/// The catalog and its `outline` are already redacted.
+pub(super) fn html(
+    catalog: &Catalog,
+    outline: Value,
+    changes: Option<&[Change]>,
+    Sources { audit, subject, past, .. }: &Sources<'_>,
+) -> serde_json::Result<String> {
+    let (runs, problem) = (redacted(&past.runs)?, redacted(&past.problem)?);
+    let data = serde_json::to_string(&Data {
+        version: env!("CARGO_PKG_VERSION"),
+        generated: chrono::Utc::now().timestamp_millis(),
+        subject: &redact(subject),
+        size_buckets: &SIZE_BUCKETS,
+        changes: redacted(&changes)?,
+        findings: redacted(&audit.findings)?,
+        history: History { runs, trends: &past.trends, problem },
+        catalog: outline,
+        columns: catalog.tables.iter().map(|it| it.columns.iter().map(fields).collect()).collect(),
+    })?;
+    // Nothing but `<` can end a script element early.
+    let data = data.replace('<', "\\u003c");
+    let frame = FRAME.replacen("/*STYLE*/", STYLE, 1).replacen("/*SCRIPT*/", SCRIPT, 1);
+    Ok(frame.replacen("/*DATA*/", &data, 1))
 }

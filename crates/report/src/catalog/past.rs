@@ -17,16 +17,16 @@ const SPAN: TimeDelta = TimeDelta::days(90);
 const MOST_RESULTS: usize = 50;
 const MOST_ACTIVITIES: usize = 1000;
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default)]
 pub struct Past {
-    runs: Vec<Abridged>,
-    trends: Trends,
+    pub(super) runs: Vec<Abridged>,
+    pub(super) trends: Trends,
     /// Why there is no history to show.
-    problem: Option<String>,
+    pub(super) problem: Option<String>,
 }
 
 #[derive(Debug, Default, Serialize)]
-struct Abridged {
+pub(super) struct Abridged {
     #[serde(flatten)]
     run: Run,
     unlisted: usize,
@@ -44,7 +44,8 @@ impl Past {
 
     /// Leaves out runs whose tables are all in other estates.
     pub fn read(history: &History, catalog: &Catalog) -> lakewarden_history::Result<Self> {
-        let started = Utc::now() - SPAN..=DateTime::<Utc>::MAX_UTC;
+        let since = Utc::now() - SPAN;
+        let started = since..=DateTime::<Utc>::MAX_UTC;
         let mut heads = Vec::new();
         let query = Query { started, ..Query::of(&[Kind::Run]) };
         history.scan(&query, |head| heads.push(head))?;
@@ -55,16 +56,20 @@ impl Past {
         let positions: HashMap<&str, usize> =
             catalog.tables.iter().enumerate().map(|(at, it)| (it.location.as_str(), at)).collect();
         let mut points = vec![Vec::new(); catalog.tables.len()];
+        history.sizes(since, |location, sizes| {
+            if let Some(position) = positions.get(location) {
+                points[*position].extend(Point::all_in(sizes));
+            }
+        })?;
 
         let kinds = [Kind::Table, Kind::Action, Kind::Finding, Kind::Activity, Kind::View];
-        let query = Query { kinds: kinds.into(), ..query };
+        let query =
+            Query { kinds: kinds.into(), runs: Some(runs.keys().cloned().collect()), ..query };
         history.scan(&query, |row| {
-            let position = row.location.as_deref().and_then(|it| positions.get(it)).copied();
-            if let Some(position) = position {
-                points[position].extend(Point::all_in(&row));
-            }
+            let is_in_catalog =
+                row.location.as_deref().is_some_and(|it| positions.contains_key(it));
             if let Some(run) = runs.get_mut(&row.run_id) {
-                run.offer(row, position.is_some());
+                run.offer(row, is_in_catalog);
             }
         })?;
 

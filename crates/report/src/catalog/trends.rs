@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::Utc;
-use lakewarden_history::Row;
+use lakewarden_history::Sizes;
 use lakewarden_maintain::TableEntry;
 use serde::Serialize;
 
@@ -19,11 +19,7 @@ pub(super) struct Point(i64, u64, u64);
 
 impl Point {
     /// What a run found, then what it left if that differs.
-    pub fn all_in(row: &Row) -> impl Iterator<Item = Self> {
-        let time = row.started_at.timestamp_millis();
-        let [before, after] =
-            [(row.files_before, row.bytes_before), (row.files_after, row.bytes_after)]
-                .map(|(files, bytes)| files.zip(bytes));
+    pub fn all_in(Sizes { time, before, after }: Sizes) -> impl Iterator<Item = Self> {
         let sizes = [(time, before), (time + 1, after.filter(|_| after != before))];
         sizes.into_iter().filter_map(|(time, size)| size.map(|it| Self(time, it.0, it.1)))
     }
@@ -43,17 +39,19 @@ impl Trends {
         for (points, table) in recorded.iter_mut().zip(tables) {
             points.push(Point(now, table.files, table.bytes));
             points.sort_unstable();
+            *points = ends_of_levels(points);
         }
         let most = (POINT_BUDGET / tables.len().max(1)).clamp(FEWEST_POINTS, MOST_POINTS);
-        let estate = thinned(totals(&recorded, tables), MOST_POINTS);
+        let estate = thinned(ends_of_levels(&totals(&recorded, tables)), MOST_POINTS);
         Self { estate, tables: recorded.into_iter().map(|points| thinned(points, most)).collect() }
     }
 }
 
 /// A table keeps its size between runs, and has its first known size from when it was created.
 fn totals(recorded: &[Vec<Point>], tables: &[TableEntry]) -> Vec<Point> {
-    let mut steps: BTreeMap<i64, (i128, i128)> =
-        recorded.iter().flatten().map(|point| (point.0, (0, 0))).collect();
+    // Collecting them would first copy every point.
+    let mut steps: BTreeMap<i64, (i128, i128)> = BTreeMap::new();
+    steps.extend(recorded.iter().flatten().map(|point| (point.0, (0, 0))));
     for (points, table) in recorded.iter().zip(tables) {
         let mut last = None;
         for &Point(time, files, bytes) in points {
@@ -77,13 +75,16 @@ fn totals(recorded: &[Vec<Point>], tables: &[TableEntry]) -> Vec<Point> {
     steps.into_iter().map(point).collect()
 }
 
-/// Keeps the first point, and the last of each equal stretch of time. A level stretch needs only
-/// its ends.
-fn thinned(mut points: Vec<Point>, most: usize) -> Vec<Point> {
-    let size = |point: &Point| (point.1, point.2);
-    let levels = points.chunk_by(|a, b| size(a) == size(b));
-    points = levels.flat_map(|level| [level[0], level[level.len() - 1]]).collect();
-    points.dedup();
+/// A level stretch needs only its ends.
+fn ends_of_levels(points: &[Point]) -> Vec<Point> {
+    let levels = points.chunk_by(|a, b| (a.1, a.2) == (b.1, b.2));
+    let mut ends: Vec<_> = levels.flat_map(|level| [level[0], level[level.len() - 1]]).collect();
+    ends.dedup();
+    ends
+}
+
+/// Keeps the first point, and the last of each equal stretch of time.
+fn thinned(points: Vec<Point>, most: usize) -> Vec<Point> {
     let (Some(&first), Some(last)) = (points.first(), points.last()) else { return points };
     if points.len() <= most {
         return points;

@@ -28,6 +28,8 @@ pub(super) struct Assignment {
     /// The version that was planned for, and the plan.
     pub version: Option<u64>,
     pub planned: Vec<Action>,
+    /// The files that the plan's vacuum deletes, which the history has heard of.
+    pub to_vacuum: Vec<String>,
     pub allowance: u64,
     pub wait: Wait,
     /// For a part of a table: the files to rewrite, which is all that is to be done.

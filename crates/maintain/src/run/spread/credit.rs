@@ -1,6 +1,6 @@
 //! Crediting a table with what other tasks of the run did to it: its parts, and lost attempts.
 
-use std::mem::take;
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use lakewarden_delta::LOG_FOLDER;
@@ -8,6 +8,7 @@ use lakewarden_store::{Error as StoreError, Store};
 use serde_json::Value;
 
 use super::batch::rewrite;
+use crate::listing::Listing;
 use crate::{Action, Result, Step, counted};
 
 /// What this product's rewrites among these commits came to, if there are any.
@@ -42,25 +43,37 @@ pub(super) fn rewrites(
     Ok((total.files > 0).then_some(total))
 }
 
-/// The log does not show the other steps. One that was planned and is no longer needed was done by
-/// an attempt that did not report, so the plan's figures stand for it.
-pub(super) fn unreported(done: &mut Vec<Action>, planned: &[Action]) {
-    let files = |actions: &[Action]| rewrite(actions).map_or(0, |action| action.files);
-    // They were planned on the strength of the rewrite.
-    if files(done) < files(planned) || planned.iter().any(|action| action.by_fabric) {
-        return;
+/// What has become of the planned vacuum, if anything: its files that are no longer listed.
+pub(super) fn vacuumed(listing: &Listing, planned: &[Action], files: &[String]) -> Option<Action> {
+    let planned = planned.iter().find(|action| action.action == Step::Vacuum)?;
+    let sizes: HashMap<&str, u64> = listing.entries.iter().map(|it| (&*it.path, it.size)).collect();
+    let left: u64 = files.iter().filter_map(|file| sizes.get(file.as_str())).sum();
+    let gone = files.iter().filter(|file| !sizes.contains_key(file.as_str()));
+    let paths: Vec<String> = gone.cloned().collect();
+    let (files, bytes) = (paths.len() as u64, planned.bytes.saturating_sub(left));
+    (files > 0).then(|| Action { files, bytes, paths, ..planned.clone() })
+}
+
+/// Takes a count of all that the run has done in one step, unless the reported one is as high.
+pub(super) fn correct(done: &mut Vec<Action>, total: Option<Action>) {
+    let Some(total) = total else { return };
+    if !done.iter().any(|action| action.action == total.action && action.files >= total.files) {
+        done.retain(|action| action.action != total.action);
+        add(done, vec![total]);
     }
-    for planned in planned.iter().filter(|action| action.action != Step::Optimize) {
-        match done.iter_mut().find(|action| action.action == planned.action) {
-            Some(action) if action.files < planned.files => {
-                let (paths, bytes_written) = (take(&mut action.paths), action.bytes_written);
-                *action = Action { paths, bytes_written, ..planned.clone() };
-            }
-            Some(_) => {}
-            None => done.push(planned.clone()),
-        }
+}
+
+/// The other steps leave nothing to count. Where one was done by an attempt that did not report,
+/// the plan's figures stand for it.
+pub(super) fn unreported(
+    done: &mut Vec<Action>,
+    planned: &[Action],
+    is_done: impl Fn(Step) -> bool,
+) {
+    let is_counted = |step| matches!(step, Step::Optimize | Step::Vacuum);
+    for planned in planned.iter().filter(|it| !is_counted(it.action) && is_done(it.action)) {
+        correct(done, Some(planned.clone()));
     }
-    done.sort_by_key(|action| action.action);
 }
 
 /// Keeps one action for each step.

@@ -45,7 +45,8 @@ pub(super) fn rounds(context: &Context<'_>, jobs: &mut [&mut Job], workers: usiz
             whole.push((cost, assignment));
             continue;
         }
-        let part = |(cost, files)| (cost, vec![Assignment { files, ..assignment.clone() }]);
+        let rewrite = Assignment { to_vacuum: Vec::new(), ..assignment.clone() };
+        let part = |(cost, files)| (cost, vec![Assignment { files, ..rewrite.clone() }]);
         first.extend(parts.into_iter().map(|(cost, files)| part((cost, Some(files)))));
         split.push(vec![assignment]);
     }
@@ -68,6 +69,7 @@ fn assignment(job: &Job) -> Assignment {
         parts: job.found.parts.clone(),
         version: job.report.before.map(|shape| shape.version),
         planned: job.plan.actions.clone(),
+        to_vacuum: job.plan.to_vacuum.to_vec(),
         allowance: job.spending.allowance,
         wait: job.wait,
         files: None,

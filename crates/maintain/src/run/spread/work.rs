@@ -1,19 +1,51 @@
 //! Carrying out a batch, on the machine that was dealt it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::mem::take;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use lakewarden_delta::data::Obstacle;
 use lakewarden_delta::now;
 use lakewarden_estate::{Discovery, FoundTable, Remark};
+use lakewarden_store::Entry;
 
 use super::batch::{Assignment, Batch, Finished, Returned, rewrite};
 use super::credit;
+use crate::listing::Listing;
 use crate::run::context::Context;
 use crate::run::job::Job;
-use crate::{Limits, Policies, Policy, Progress, Remembered, Result, Status, Step, TableReport};
+use crate::{
+    Action, Limits, Policies, Policy, Progress, Remembered, Result, Status, Step, TableReport,
+};
+
+/// Holds each vacuum to the files that were planned. The run has recorded those already, so their
+/// names outlast a task that is lost.
+struct AsPlanned<'a> {
+    progress: &'a dyn Progress,
+    /// By location, each with whether any file was left for a later run.
+    tables: HashMap<&'a str, (&'a [String], AtomicBool)>,
+}
+
+impl AsPlanned<'_> {
+    fn has_spared(&self, table: &str) -> bool {
+        self.tables.get(table).is_some_and(|(_, has_spared)| has_spared.load(Relaxed))
+    }
+}
+
+impl Progress for AsPlanned<'_> {
+    fn vacuuming(&self, table: &str, files: &mut Vec<Entry>) {
+        let Some((planned, has_spared)) = self.tables.get(table) else { return };
+        let (planned, count) = (HashSet::<&String>::from_iter(*planned), files.len());
+        files.retain(|file| planned.contains(&file.path));
+        has_spared.fetch_or(files.len() < count, Relaxed);
+    }
+
+    fn should_stop(&self) -> bool {
+        self.progress.should_stop()
+    }
+}
 
 impl Batch {
     /// `discovery` is a search of the batch's locations. `may_be_repeat` says that another attempt
@@ -39,7 +71,12 @@ impl Batch {
         let left = |end: i64| Duration::from_millis((end - now()).max(0).unsigned_abs());
         let deadline = deadline.and_then(|end| Instant::now().checked_add(left(end)));
         let limits = Limits { deadline, max_rewrite, ..limits };
-        let mut context = Context::new(&[], limits, &remembered, progress, &jobs);
+        // With no retention, a vacuum also takes what the run itself has written and replaced.
+        let held = jobs.iter().filter(|job| job.policy.retain != Some(Duration::ZERO));
+        let held = held.map(|job| by_location[job.report.location.as_str()]);
+        let tables = held.map(|it| (it.location.as_str(), (&it.to_vacuum[..], false.into())));
+        let as_planned = AsPlanned { progress, tables: tables.collect() };
+        let mut context = Context::new(&[], limits, &remembered, &as_planned, &jobs);
         context.shared = shared;
         // The cap has been shared out already, so nothing is spare.
         context.budget.spend(&mut 0, max_rewrite.unwrap_or(0));
@@ -47,7 +84,12 @@ impl Batch {
             by_location[job.report.location.as_str()].work(&context, job, may_be_repeat)
         });
 
-        let finished = |job: Job| (job.report.location.clone(), Finished::of(job, &remembered));
+        let finished = |job: Job| {
+            let (location, finished) =
+                (job.report.location.clone(), Finished::of(job, &remembered));
+            let record = finished.record.filter(|_| !as_planned.has_spared(&location));
+            (location, Finished { record, ..finished })
+        };
         let mut finished: HashMap<_, _> = jobs.into_iter().map(finished).collect();
         let remarks = [discovery.failures, discovery.left_alone].concat();
         let table = |it: &Assignment| {
@@ -83,27 +125,38 @@ impl Assignment {
             let outcome = context.execute(job);
             outcome.and(self.recount(job))?;
         }
-        if may_be_repeat && self.files.is_none() && job.report.deferred.is_none() {
-            credit::unreported(&mut job.report.actions, &self.planned);
+        if may_be_repeat && self.files.is_none() {
+            self.credit_other_attempts(job)?;
         }
+        Ok(())
+    }
+
+    fn credit_other_attempts(&self, job: &mut Job) -> Result<()> {
+        let done = &mut job.report.actions;
+        if done.iter().map(|action| action.paths.len()).sum::<usize>() < self.to_vacuum.len() {
+            let listing = Listing::take(job.found.store.as_ref())?;
+            credit::correct(done, credit::vacuumed(&listing, &self.planned, &self.to_vacuum));
+        }
+        // The other steps were planned on the strength of the rewrite.
+        let files = |actions: &[Action]| rewrite(actions).map_or(0, |action| action.files);
+        let is_finished = job.report.deferred.is_none()
+            && files(done) >= files(&self.planned)
+            && !self.planned.iter().any(|action| action.by_fabric);
+        credit::unreported(done, &self.planned, |_| is_finished);
         Ok(())
     }
 
     /// Takes the rewrite's figures from the log, unless this task did all that was planned.
     fn recount(&self, job: &mut Job) -> Result<()> {
-        let files = |actions: &[crate::Action]| rewrite(actions).map(|action| action.files);
+        let files = |actions: &[Action]| rewrite(actions).map(|action| action.files);
         let newest = job.report.after.or(job.report.before).map(|shape| shape.version);
         let Some((planned_for, newest)) = self.version.zip(newest) else { return Ok(()) };
         if self.files.is_some() || files(&job.report.actions) == files(&self.planned) {
             return Ok(());
         }
         let store = job.found.store.as_ref();
-        if let Some(total) = credit::rewrites(store, planned_for + 1..=newest, &self.planned)?
-            && Some(total.files) > files(&job.report.actions)
-        {
-            job.report.actions.retain(|action| action.action != Step::Optimize);
-            credit::add(&mut job.report.actions, vec![total]);
-        }
+        let total = credit::rewrites(store, planned_for + 1..=newest, &self.planned)?;
+        credit::correct(&mut job.report.actions, total);
         Ok(())
     }
 
