@@ -1,15 +1,21 @@
 //! Writes new files from Arrow batches.
 
 use std::io::Write;
+use std::ops::Range;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use bytes::Bytes;
-use parquet::arrow::ArrowWriter;
+use parquet::arrow::ArrowSchemaConverter;
 use parquet::basic::Compression;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use rayon::prelude::*;
 
-use crate::{Field, Fill, Footer, Input, InputFile, Layout, Merge, Result, Rules, Schema, Summary};
+use crate::column::{Fresh, Leaf};
+use crate::format::output::FileWriter;
+use crate::plan::TARGET_ROWS;
+use crate::{Field, Fill, Layout, Result, Rules, Schema, Summary};
+
+/// Less is encoded sooner than it is handed to other threads.
+const PARALLEL_BYTES: usize = 256 << 10;
 
 /// The same fields twice, differing only in names and ids.
 #[derive(Clone, Copy)]
@@ -18,10 +24,8 @@ pub struct Naming<'a> {
     pub in_file: &'a [Field],
 }
 
-/// Writes `batches` with Snappy. `fills` is given the file's schema, as for [`Input::fills`].
-///
-/// The batches are encoded in memory and then merged, so that a new file has the same schema
-/// rules, statistics and indexes as a merged one.
+/// Writes `batches` with Snappy, by the same rules for schemas, statistics and indexes as a merge.
+/// `fills` is given the file's schema, as for [`Input::fills`](crate::Input::fills).
 pub fn write_batches(
     sink: impl Write + Send,
     naming: Naming<'_>,
@@ -29,23 +33,49 @@ pub fn write_batches(
     arrow_schema: SchemaRef,
     batches: &[RecordBatch],
 ) -> Result<(Schema, Summary)> {
-    let properties = WriterProperties::builder()
-        .set_compression(Compression::SNAPPY)
-        .set_statistics_enabled(EnabledStatistics::None);
-    let mut encoder = ArrowWriter::try_new(Vec::new(), arrow_schema, Some(properties.build()))?;
-    batches.iter().try_for_each(|batch| encoder.write(batch))?;
-    let encoded = Bytes::from(encoder.into_inner()?);
-
-    let file = InputFile { id: 0, name: "the new rows".into(), size: encoded.len() as u64 };
-    let source = vec![encoded];
-    let footer = &Footer::read_all(&[file], &source)?[0];
-    let schema = Schema::unify(naming.in_batches, &[&footer.schema], Rules::default())?;
-    let layout = &Layout::new(&schema, &footer.schema, Rules::default())?;
+    let given = Schema::from_parquet(&ArrowSchemaConverter::new().convert(&arrow_schema)?);
+    let schema = Schema::unify(naming.in_batches, &[&given], Rules::default())?;
+    let layout = Layout::new(&schema, &given, Rules::default())?;
     let schema = schema.renamed(naming.in_batches, naming.in_file);
-    let inputs = &[Input { footer, layout, deleted: None, fills: fills(&schema) }];
-    let memory = Merge::memory_wanted(footer.file.size);
-    let merge =
-        Merge { schema: &schema, inputs, source: &source, keys: &[], memory, progress: &drop };
-    let summary = merge.write(sink)?;
+    let leaves = Leaf::all(arrow_schema.fields(), &given).map_err(|fault| fault.in_output())?;
+    let fills = fills(&schema);
+
+    let mut writer = FileWriter::new(sink, &schema, Compression::SNAPPY)?;
+    let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
+    let bytes: usize = batches.iter().map(RecordBatch::get_array_memory_size).sum();
+    let groups = (rows / TARGET_ROWS as usize).max(rows.min(1));
+    for group in 0..groups {
+        let own = rows * group / groups..rows * (group + 1) / groups;
+        let parts = parts_of(batches, own.clone());
+        let encode = |index: usize| {
+            let feed = &layout.feeds[index];
+            let fresh = Fresh {
+                column: &schema.columns[index],
+                feed,
+                leaf: feed.column().map(|column| &leaves[column]),
+                fill: fills.iter().find(|fill| fill.0 == index).map(|fill| &fill.1),
+            };
+            fresh.encode(&parts, Compression::SNAPPY).map_err(|fault| fault.in_output())
+        };
+        let columns = 0..schema.columns.len();
+        let chunks: Result<_> = match bytes < PARALLEL_BYTES {
+            true => columns.map(encode).collect(),
+            false => columns.into_par_iter().with_max_len(1).map(encode).collect(),
+        };
+        writer.write_row_group(own.len() as u64, chunks?)?;
+    }
+    let (summary, _) = writer.finish(&[])?;
     Ok((schema, summary))
+}
+
+/// The batches that hold these of all their rows, each with its share.
+fn parts_of(batches: &[RecordBatch], rows: Range<usize>) -> Vec<(&RecordBatch, Range<u32>)> {
+    let (mut parts, mut first) = (Vec::new(), 0);
+    for batch in batches {
+        let within = |row: usize| row.saturating_sub(first).min(batch.num_rows()) as u32;
+        parts.push((batch, within(rows.start)..within(rows.end)));
+        first += batch.num_rows();
+    }
+    parts.retain(|(_, rows)| !rows.is_empty());
+    parts
 }

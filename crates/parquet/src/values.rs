@@ -101,6 +101,18 @@ impl Values {
         self.data.extend_from_slice(value);
     }
 
+    /// Appends values of this column's width.
+    #[inline]
+    pub fn extend_fixed<const WIDTH: usize>(
+        &mut self,
+        values: impl ExactSizeIterator<Item = [u8; WIDTH]>,
+    ) {
+        let start = self.data.len();
+        self.data.resize(start + values.len() * WIDTH, 0);
+        let places = self.data[start..].as_chunks_mut().0.iter_mut();
+        places.zip(values).for_each(|(place, value)| *place = value);
+    }
+
     /// Replaces the contents with the first `count` values of a plain page.
     pub fn load(&mut self, page: &[u8], count: usize) -> Parsed<()> {
         self.clear();

@@ -2,8 +2,10 @@
 
 mod batch;
 mod dictionary;
+mod fresh;
 mod held;
 mod reader;
+mod shred;
 mod strategy;
 mod writer;
 
@@ -13,8 +15,10 @@ use bytes::Bytes;
 use parquet::basic::Compression;
 
 use self::batch::Decoded;
+pub use self::fresh::Fresh;
 pub use self::held::Held;
 use self::reader::Reader;
+pub use self::shred::Leaf;
 use self::writer::Writer;
 use crate::error::{Parsed, ensure};
 use crate::format::chunk::{ChunkMeta, Claims};
@@ -181,11 +185,20 @@ impl<'a> Part<'a> {
     }
 
     fn is_worth_copying_whole(&self, compression: Compression) -> bool {
-        self.copyable_chunk(compression).is_some_and(|StoredChunk { pages, .. }| {
+        self.copyable_chunk(compression).is_some_and(|stored| {
+            let (pages, mut first_row) = (&stored.pages, 0);
+            // A value that only deleted rows held must not live on in the dictionary.
+            let spares_dictionary = pages.data.iter().all(|page| {
+                let is_intact = self.keeps_all_of(stored, page, first_row);
+                first_row += page.header.count as u64;
+                is_intact || !page.header.uses_dictionary()
+            });
             let dictionary_first =
                 pages.data.is_sorted_by_key(|page| !page.header.uses_dictionary());
+            let is_indexed_at_first =
+                pages.data.first().is_some_and(|it| it.header.uses_dictionary());
             let small = pages.data.iter().filter(|page| !is_large(page)).count();
-            self.piece.deleted.is_empty()
+            (self.piece.deleted.is_empty() || spares_dictionary && is_indexed_at_first)
                 && dictionary_first
                 && small <= pages.data.len().div_ceil(2)
         })
@@ -198,7 +211,7 @@ impl<'a> Part<'a> {
             || stored.column.max_rep == 0 && self.piece.deleted_in(rows).is_empty()
     }
 
-    /// With `whole`, copies every page, the dictionary included.
+    /// With `whole`, copies every page that loses no row, the dictionary included.
     fn append(&self, whole: bool, reader: &mut Reader<'_>, writer: &mut Writer<'_>) -> Parsed<()> {
         reader.start(self);
         writer.start_input(self.piece.deleted.is_empty());
@@ -215,7 +228,7 @@ impl<'a> Part<'a> {
             page.verify_checksum()?;
             let plain = !page.header.uses_dictionary() && !writer.has_dictionary();
             let is_intact = self.keeps_all_of(stored, page, reader.rows_read());
-            if !(whole || copyable && plain && is_large(page) && is_intact) {
+            if !(is_intact && (whole || copyable && plain && is_large(page))) {
                 let decoded = reader.read(self, stored, page)?;
                 match self.spliceable_dictionary(writer.compression()) {
                     Some(stream) => writer.push_spliced(decoded, stream)?,

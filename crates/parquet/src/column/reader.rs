@@ -106,6 +106,40 @@ impl<'a> Reader<'a> {
         self.finish(part)
     }
 
+    /// Takes over `rows` rows that came from Arrow. `given` is empty if the column is absent.
+    pub fn adapt(
+        &mut self,
+        given: &mut Batch,
+        feed: &Feed,
+        fill: Option<&Fill>,
+        rows: usize,
+    ) -> Parsed<Decoded<'_>> {
+        let batch = &mut self.batch;
+        batch.clear();
+        if feed.column().is_some() {
+            swap(&mut batch.def, &mut given.def);
+            swap(&mut batch.rep, &mut given.rep);
+        }
+        match feed {
+            Feed::Stored { levels, conversion, .. } => {
+                match conversion {
+                    Some(conversion) => conversion.apply(&given.values, &mut batch.values)?,
+                    None => swap(&mut batch.values, &mut given.values),
+                }
+                levels.iter().for_each(|levels| translate(&mut batch.def, levels));
+            }
+            Feed::Beside { levels, max_rep, .. } => {
+                translate(&mut batch.def, levels);
+                batch.retain(self.output.max_def, &mut self.spare, |rep| rep <= *max_rep);
+            }
+            Feed::Absent { level } => batch.def.resize(rows, *level),
+        }
+        batch.rep.resize(if self.output.max_rep == 0 { 0 } else { batch.def.len() }, 0);
+        fill.into_iter().for_each(|fill| self.fill(fill, self.rows_read));
+        self.rows_read += rows as u64;
+        Ok(Decoded { batch: &self.batch, dictionary: &self.dictionary })
+    }
+
     fn load_dictionary(
         &mut self,
         stored: &StoredChunk<'_>,

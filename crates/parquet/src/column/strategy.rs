@@ -10,15 +10,15 @@ use crate::schema::Column;
 use crate::values::Values;
 
 /// The dictionary size worth building when the alternative is to copy pages.
-const LIMIT_AGAINST_COPYING: usize = 1 << 20;
+pub const LIMIT_AGAINST_COPYING: usize = 1 << 20;
 /// The same when the alternative is to compress every value again.
 const LIMIT_AGAINST_REWRITING: usize = 4 << 20;
 /// Up to this many values, trying a dictionary costs no more than sampling.
-const SMALL_CHUNK: usize = 2 * MIN_SAMPLE;
+pub const SMALL_CHUNK: usize = 2 * MIN_SAMPLE;
 const SAMPLE_VALUES: usize = 1 << 15;
-const SAMPLE_BYTES: usize = 1 << 20;
+pub const SAMPLE_BYTES: usize = 1 << 20;
 /// The fewest values from which repetition is judged.
-const MIN_SAMPLE: usize = 1 << 12;
+pub const MIN_SAMPLE: usize = 1 << 12;
 
 /// The size at which the dictionary counts as full, or `None` if one would not pay.
 pub fn dictionary_limit(
@@ -89,7 +89,7 @@ fn sample_repeats(
 }
 
 /// A sample of n values drawn from k kinds repeats itself about n² / 2k times.
-fn will_fit(seen: &Dictionary, sampled: usize, total: usize, limit: usize) -> bool {
+pub fn will_fit(seen: &Dictionary, sampled: usize, total: usize, limit: usize) -> bool {
     let repeats = sampled - seen.len();
     if repeats * 2 >= sampled {
         return true;

@@ -1,5 +1,6 @@
 #![allow(clippy::unwrap_used)]
 
+mod batches;
 mod damage;
 mod invariants;
 mod layouts;

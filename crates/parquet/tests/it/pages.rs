@@ -65,6 +65,23 @@ fn only_the_pages_that_lose_a_row_are_rewritten() {
 }
 
 #[test]
+fn a_dictionary_is_copied_unless_its_pages_lose_a_row() {
+    let small =
+        snappy().set_compression(Compression::UNCOMPRESSED).set_dictionary_page_size_limit(30_000);
+    let small = small.set_write_batch_size(20_000).set_data_page_row_count_limit(20_000);
+    let values = scrambled(0..80_000);
+    let file = write_column(values.clone(), small);
+    for (row, indexed_pages) in [(50_000, 1), (7, 0)] {
+        let job = Job { files: vec![file.clone()], deleted: vec![[row].into()], ..Job::default() };
+        let (output, mut expected) = (job.run().unwrap(), values.values().to_vec());
+        crate::invariants::check(&output);
+        assert_eq!(page_counts(&output).0, indexed_pages);
+        assert!(!contains(&output, &expected.remove(row as usize).to_le_bytes()));
+        assert_eq!(read(&output).column(0).as_primitive::<Int64Type>().values()[..], expected[..]);
+    }
+}
+
+#[test]
 fn values_that_repeat_only_between_files_still_get_a_dictionary() {
     let file = write_column(scrambled(0..5000), snappy().set_dictionary_enabled(false));
     let output = merge(&vec![file.clone(); 10]);
