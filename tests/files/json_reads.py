@@ -57,16 +57,19 @@ def record(values):
     return "{" + ", ".join(f'"c{index:03}": {it}' for index, it in enumerate(values)) + "}\n"
 
 
-def damaged(seed, count):
+def damaged(seed, count, whole=WHOLE):
     """Records with one character dropped, doubled or replaced."""
     draw = random.Random(seed)
     for _ in range(count):
-        at = draw.randrange(len(WHOLE))
-        yield WHOLE[:at] + draw.choice(["", WHOLE[at] * 2, *'{}[]",: 1x']) + WHOLE[at + 1 :] + "\n"
+        at = draw.randrange(len(whole))
+        yield whole[:at] + draw.choice(["", whole[at] * 2, *'{}[]",: 1x']) + whole[at + 1 :] + "\n"
 
 
 EACH_TYPE = ", ".join(f"c{index:03} {name}" for index, name in enumerate(TYPES))
 PAIRS = "".join(map(record, zip(*itertools.product(KINDS, repeat=2), strict=True)))
+FLAT = '{"a":-10,"b": "x y","unread":1.5e3 ,"d":"2024-01-31","f":0.25,"e":true,"a":7,"g":null}'
+# Sound records in between keep the reader expecting more of them.
+FLAT_NOISE = "".join(f"{FLAT}\n{it}" for it in damaged(3, 120, FLAT))
 NOISE_SCHEMA = "a INT, b STRING, c STRUCT<d: ARRAY<INT>>, e BOOLEAN, _corrupt_record STRING"
 
 CASES = {
@@ -161,6 +164,10 @@ CASES = {
     "bytes": read('{"a": "AQI="}\n{"a": ""}\n{"a": 1}\n', "a BINARY"),
     "decimals": read('{"a": 1.50, "b": 0.001, "c": "1,000.5", "d": "x"}', prefersDecimal=True),
     "noise": read("".join(damaged(1, 150)), "a INT, e BOOLEAN, _corrupt_record STRING"),
+    "flat noise": read(FLAT_NOISE, "a INT, b STRING, d DATE, e BOOLEAN, f DECIMAL(4,2), g DOUBLE"),
+    "flat records that widen": read(
+        '{"m":1,"z":true}\n' * 3 + '{"m":2,"c":1}\n{"m":3,"z":false}\n{"m":1.5,"z":1}\n{"c":1e30}\n'
+    ),
     "noise dropped": read("".join(damaged(2, 250)), NOISE_SCHEMA, mode="DROPMALFORMED"),
     "noise inferred": read("".join(damaged(2, 25)), mode="DROPMALFORMED"),
     "cut at each place": read("\n".join(WHOLE[:at] for at in range(len(WHOLE))), NOISE_SCHEMA),

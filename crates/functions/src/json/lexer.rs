@@ -280,8 +280,8 @@ impl<'a> Lexer<'a> {
 }
 
 /// What follows the number that the text starts with.
-#[inline]
-fn after_number(text: &[u8], leading_zeros: bool) -> Option<&[u8]> {
+#[inline(always)]
+pub(super) fn after_number(text: &[u8], leading_zeros: bool) -> Option<&[u8]> {
     fn after_digits(text: &[u8]) -> Option<&[u8]> {
         let count = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
         (count > 0).then(|| &text[count..])

@@ -1,5 +1,6 @@
 //! JSON functions, and JSON records in files.
 
+mod flat;
 mod lexer;
 mod path;
 mod read;
@@ -20,7 +21,7 @@ pub(crate) const FUNCTIONS: &[F] = &[
         let c = c.only_strings()?;
         let path = c.pattern(1, path::parse)?;
         c.rows(Type::String, move |v| {
-            let found = |steps: &Vec<_>| path::find(&Json::parse(v[0].str())?, steps);
+            let found = |steps: &Vec<_>| path::find(v[0].str(), steps);
             path.with(&v[1], |steps| Ok(steps.as_ref().and_then(found).into()))
         })
     }),

@@ -1,5 +1,6 @@
 //! The paths of `get_json_object`.
 
+use super::lexer::{Dialect, Lexer, Token};
 use super::tree::{Json, write_each};
 use crate::Result;
 use crate::error::unsupported;
@@ -50,35 +51,45 @@ fn steps(path: &str) -> Option<Vec<Step>> {
     Some(steps)
 }
 
-/// Follows steps that have no wildcard.
-fn follow<'j, 'a>(json: &'j Json<'a>, steps: &[Step]) -> Option<&'j Json<'a>> {
-    match (steps.split_first(), json) {
-        (None, _) => Some(json),
-        (Some((Step::Element(index), rest)), Json::Array(items)) => {
-            follow(items.get(*index)?, rest)
+/// Reads a value, and builds only what the steps lead to: for a wildcard, an array of its matches.
+/// The outer `None` is for text that is not JSON.
+#[recursive::recursive]
+fn follow<'a>(lexer: &mut Lexer<'a>, steps: &[Step]) -> Option<Option<Json<'a>>> {
+    let Some((step, rest)) = steps.split_first() else { return Json::read(lexer).map(Some) };
+    let (mut found, mut position) = (None, 0);
+    match (step, lexer.token()?) {
+        (Step::Element(_) | Step::Every, Token::Array) => {
+            let mut all = Vec::new();
+            lexer.elements(|lexer| {
+                position += 1;
+                match step {
+                    Step::Element(wanted) if *wanted != position - 1 => lexer.skip(),
+                    _ => follow(lexer, rest).map(|item| all.extend(item)),
+                }
+            })?;
+            found = if *step == Step::Every { Some(Json::Array(all)) } else { all.pop() };
         }
-        (Some((Step::Member(wanted), rest)), Json::Object(members)) => {
-            let mut named = members
-                .iter()
-                .filter(|(name, value)| name == wanted && !matches!(value, Json::Null));
-            named.find_map(|(_, value)| follow(value, rest))
-        }
-        _ => None,
+        (Step::Member(wanted), Token::Object) => lexer.members(|lexer, name| {
+            match found.is_none() && name == *wanted && lexer.peek() != Some(b'n') {
+                true => follow(lexer, rest).map(|value| found = value),
+                false => lexer.skip(),
+            }
+        })?,
+        (_, other) => lexer.skip_contents(&other)?,
     }
+    Some(found)
 }
 
-pub(super) fn find(json: &Json, steps: &[Step]) -> Option<String> {
-    let Some(wildcard) = steps.iter().position(|step| *step == Step::Every) else {
-        return follow(json, steps).map(Json::unquoted);
+pub(super) fn find(text: &str, steps: &[Step]) -> Option<String> {
+    let found = match follow(&mut Lexer::new(text, Dialect::PATHS), steps)?? {
+        Json::Array(matches) if steps.contains(&Step::Every) => matches,
+        only => return Some(only.unquoted()),
     };
-    let Json::Array(items) = follow(json, &steps[..wildcard])? else { return None };
-    let found: Vec<_> =
-        items.iter().filter_map(|item| follow(item, &steps[wildcard + 1..])).collect();
     let mut out = String::new();
-    match found[..] {
+    match &found[..] {
         [] => return None,
         [only] => only.write(&mut out),
-        _ => write_each(['[', ']'], found, &mut out, Json::write),
+        _ => write_each(['[', ']'], &found, &mut out, Json::write),
     }
     Some(out)
 }

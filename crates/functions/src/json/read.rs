@@ -1,12 +1,16 @@
 //! JSON records as typed values.
 
+use std::borrow::Cow;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+use super::flat::FlatRecords;
 use super::lexer::{Dialect, Lexer, SPECIAL_NUMBERS, Token};
 use super::schema::Guesses;
 use super::tree::Json;
 use crate::call::Call;
+use crate::column::Writer;
 use crate::error::{invalid, unsupported};
 use crate::formats::times::TimeReader;
 use crate::formats::{Lines, Malformed, Mode, Options, Sink};
@@ -76,9 +80,23 @@ impl JsonFormat {
         sink: &mut Sink,
     ) -> Result<()> {
         let (corrupt, mut values) = (self.malformed.column_in(wanted), Vec::new());
+        let (mut flat, mut cells) = (FlatRecords::new(), vec![Cell::Null; wanted.len()]);
+        let column_of = |name: &str| {
+            wanted.iter().position(|it| it.0 == name).filter(|it| Some(*it) != corrupt)
+        };
         while !sink.is_full()
             && let Some(line) = lines.next()
         {
+            cells.fill(Cell::Null);
+            let take = |column: Option<usize>, token| {
+                let Some(column) = column else { return Some(()) };
+                self.cell(token, &wanted[column].1).map(|cell| cells[column] = cell)
+            };
+            if flat.read(line, column_of, take) {
+                let mut columns = sink.next_row().iter_mut().zip(&cells);
+                columns.try_for_each(|(column, cell)| cell.write(column))?;
+                continue;
+            }
             let mut lexer = Lexer::new(line, self.dialect);
             if lexer.peek().is_none() {
                 continue;
@@ -107,6 +125,25 @@ impl JsonFormat {
             }
         }
         Ok(())
+    }
+
+    /// `None` unless the value plainly fits the type.
+    #[inline(always)]
+    fn cell<'a>(&self, token: Token<'a>, ty: &Type) -> Option<Cell<'a>> {
+        Some(match (token, ty) {
+            (Token::Null, _) => Cell::Null,
+            (Token::Text(Cow::Borrowed(text)), Type::String) => Cell::Text(text),
+            (Token::Text(text), Type::Date | Type::Timestamp | Type::TimestampNtz) => {
+                Cell::Int(self.times.read(&text, ty).ok()??)
+            }
+            (Token::Bool(flag), Type::Boolean) => Cell::Int(flag.into()),
+            (Token::Number(number), _) => match read_number(number, ty)? {
+                Value::Int(number) => Cell::Int(number),
+                Value::Float(number) => Cell::Float(number),
+                other => Cell::Decimal(other.decimal()),
+            },
+            _ => return None,
+        })
     }
 
     fn document<'a>(&self, text: &'a str, ty: &Type) -> Result<Value<'a>> {
@@ -154,6 +191,30 @@ impl JsonFormat {
             }
             _ => None,
         })
+    }
+}
+
+/// A value of a flat record, which is written only once the whole record has been read.
+#[derive(Clone, Copy)]
+enum Cell<'a> {
+    Null,
+    Int(i64),
+    Float(f64),
+    Decimal(i128),
+    Text(&'a str),
+}
+
+impl Cell<'_> {
+    #[inline(always)]
+    fn write(self, column: &mut Writer) -> Result<()> {
+        match self {
+            Self::Null => column.push(&Value::Null)?,
+            Self::Int(number) => column.push_int(Some(number)),
+            Self::Float(number) => column.push_float(Some(number)),
+            Self::Decimal(digits) => column.push(&Value::Decimal(digits))?,
+            Self::Text(text) => column.push_text(text)?,
+        }
+        Ok(())
     }
 }
 
@@ -278,6 +339,7 @@ impl<'f> Reading<'f> {
     }
 }
 
+#[inline(always)]
 fn read_number(number: &str, ty: &Type) -> Option<Value<'static>> {
     let number = if number == "-0" { "0" } else { number };
     Some(match ty {

@@ -3,6 +3,7 @@
 use bigdecimal::BigDecimal;
 
 use super::JsonFormat;
+use super::flat::FlatRecords;
 use super::lexer::{Lexer, Token};
 use super::tree::Json;
 use crate::call::Call;
@@ -54,7 +55,18 @@ pub(super) fn schema_of_json(c: Call) -> Result<Typed> {
 impl JsonFormat {
     pub fn infer(&self, input: &impl Input, framing: &Framing) -> Result<Columns> {
         let runs = input.fold(Type::Null, |so_far, block| {
-            Lines::new(&block.text, framing).try_for_each(|line| self.observe(line, so_far))
+            let mut flat = FlatRecords::new();
+            for line in Lines::new(&block.text, framing) {
+                let fields = if let Type::Struct(fields) = &*so_far { &fields[..] } else { &[] };
+                let column_of =
+                    |name: &str| fields.binary_search_by(|it| it.0.as_str().cmp(name)).ok();
+                let fits =
+                    |column: Option<usize>, token| self.scalar_fits(&token, &fields[column?].1);
+                if !flat.read(line, column_of, fits) && self.observe(line, so_far)? {
+                    flat.forget_columns();
+                }
+            }
+            Ok(())
         })?;
         Ok(match self.settled(runs.into_iter().fold(Type::Null, |a, b| self.merge(a, b))) {
             Some(Type::Struct(columns)) => columns,
@@ -62,10 +74,11 @@ impl JsonFormat {
         })
     }
 
-    /// Widens `so_far`, which is a struct or still unknown, to hold a line's records.
-    fn observe(&self, line: &str, so_far: &mut Type) -> Result<()> {
+    /// Widens `so_far`, which is a struct or still unknown, to hold a line's records. Says
+    /// whether it may have changed.
+    fn observe(&self, line: &str, so_far: &mut Type) -> Result<bool> {
         let mut lexer = Lexer::new(line, self.dialect);
-        let Some(first) = lexer.peek() else { return Ok(()) };
+        let Some(first) = lexer.peek() else { return Ok(false) };
         // Most records add nothing, which one pass shows without allocating.
         let (mut news, mut refusal) = (Type::Null, None);
         let mut record = |lexer: &mut Lexer| {
@@ -88,29 +101,36 @@ impl JsonFormat {
         };
         refusal.map_or(Ok(()), Err)?;
         match (read, self.malformed.mode) {
-            (Some(()), _) if news == Type::Null => {}
+            (Some(()), _) if news == Type::Null => return Ok(false),
             (Some(()), _) => self.widen(so_far, news),
-            (None, Mode::Drop) => {}
+            (None, Mode::Drop) => return Ok(false),
             (None, Mode::Fail) => return Err(Malformed::failure(line)),
             (None, Mode::Permissive) => {
                 let corrupt = Type::Struct(vec![(self.malformed.column.clone(), Type::String)]);
                 self.widen(so_far, corrupt);
             }
         }
-        Ok(())
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn scalar_fits(&self, token: &Token, ty: &Type) -> Option<()> {
+        match (token, ty) {
+            (_, Type::String) | (Token::Null, _) | (Token::Bool(_), Type::Boolean) => Some(()),
+            (Token::Number(_), Type::Double) => Some(()),
+            (Token::Number(number), Type::Long) => number.parse::<i64>().ok().map(drop),
+            (Token::Text(text), _) if text.is_empty() => Some(()),
+            (Token::Text(text), Type::Timestamp) => {
+                self.times.exact_timestamp(text).ok()?.map(drop)
+            }
+            _ => None,
+        }
     }
 
     /// Reads a value, unless it would widen the type.
     fn fits(&self, lexer: &mut Lexer, ty: &Type) -> Option<()> {
         match (lexer.token()?, ty) {
             (token, Type::String) => lexer.skip_contents(&token),
-            (Token::Null, _) | (Token::Bool(_), Type::Boolean) => Some(()),
-            (Token::Number(_), Type::Double) => Some(()),
-            (Token::Number(number), Type::Long) => number.parse::<i64>().ok().map(drop),
-            (Token::Text(text), _) if text.is_empty() => Some(()),
-            (Token::Text(text), Type::Timestamp) => {
-                self.times.exact_timestamp(&text).ok()?.map(drop)
-            }
             (Token::Array, Type::Array(element)) => lexer.elements(|it| self.fits(it, element)),
             (Token::Object, Type::Struct(fields)) => lexer.members(|lexer, name| {
                 // They are in order of name.
@@ -120,7 +140,7 @@ impl JsonFormat {
                 };
                 self.fits(lexer, &found.1)
             }),
-            _ => None,
+            (token, _) => self.scalar_fits(&token, ty),
         }
     }
 
