@@ -67,7 +67,13 @@ impl DeltaTable {
             let first_address = Some((index as i64) << POSITION_BITS);
             Some(DataFile { first_address, only, ..file.clone() })
         });
-        self.snapshot.with(definition.into(), files.collect()).map(Self::new)
+        let snapshot = self.snapshot.with(definition.into(), files.collect())?;
+        let has_every_file = snapshot.files.len() == self.snapshot.files.len();
+        Ok(Self::new(if has_every_file {
+            snapshot.with_bounds_of(&self.snapshot)
+        } else {
+            snapshot
+        }))
     }
 }
 

@@ -41,7 +41,7 @@ pub struct Snapshot {
     /// If the definition is one that a write is about to commit, the table as it is until then.
     pub base: Option<Arc<Snapshot>>,
     zone: String,
-    bounds: OnceLock<Bounds>,
+    bounds: Arc<OnceLock<Bounds>>,
 }
 
 #[derive(Debug, Clone)]
@@ -101,7 +101,7 @@ impl Snapshot {
         };
         let partition_values =
             columns.iter().map(|column| values(column).transpose()).collect::<Result<_>>()?;
-        let (base, zone, bounds) = (None, zone.to_owned(), OnceLock::new());
+        let (base, zone, bounds) = (None, zone.to_owned(), Arc::default());
         Ok(Self {
             place,
             identity,
@@ -120,6 +120,11 @@ impl Snapshot {
     pub fn with(&self, definition: Arc<Definition>, files: Vec<DataFile>) -> Result<Self> {
         let (place, identity) = (self.place.clone(), self.identity.clone());
         Self::new(place, identity, definition, files, self.footers.clone(), &self.zone)
+    }
+
+    /// For a snapshot of the same files, whose other columns have no statistics.
+    pub fn with_bounds_of(self, other: &Self) -> Self {
+        Self { bounds: other.bounds.clone(), ..self }
     }
 
     /// The table as its log has it.

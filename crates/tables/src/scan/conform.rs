@@ -29,21 +29,21 @@ pub struct Conventions {
     pub calendar: Calendar,
 }
 
-impl Conventions {
-    /// Which of the stored fields holds a column, if any.
-    pub fn find(self, stored: &Fields, field: &Field) -> Option<usize> {
-        let mut names = stored.iter().map(|stored| stored.name());
-        // The columns of row tracking have no ids.
-        if let Some(id) = field.id().filter(|_| self.mapping == ColumnMapping::Id) {
-            let id = id.to_string();
-            let mut ids = stored.iter().map(|it| it.metadata().get(PARQUET_FIELD_ID_META_KEY));
-            return ids.position(|stored| stored == Some(&id));
-        }
-        let name = field.physical_name(self.mapping);
-        let exact = names.clone().position(|stored| stored == name);
-        exact.or_else(|| names.position(|stored| same_name(stored, name)))
+/// Which of the stored fields holds a column, if any.
+pub fn find_stored(mapping: ColumnMapping, stored: &Fields, field: &Field) -> Option<usize> {
+    let mut names = stored.iter().map(|stored| stored.name());
+    // The columns of row tracking have no ids.
+    if let Some(id) = field.id().filter(|_| mapping == ColumnMapping::Id) {
+        let id = id.to_string();
+        let mut ids = stored.iter().map(|it| it.metadata().get(PARQUET_FIELD_ID_META_KEY));
+        return ids.position(|stored| stored == Some(&id));
     }
+    let name = field.physical_name(mapping);
+    let exact = names.clone().position(|stored| stored == name);
+    exact.or_else(|| names.position(|stored| same_name(stored, name)))
+}
 
+impl Conventions {
     /// `arrow` is the Arrow form of `wanted`.
     pub fn conform(
         self,
@@ -58,7 +58,7 @@ impl Conventions {
             }
             (DataType::Struct(members), ArrowType::Struct(fields), ArrowType::Struct(held)) => {
                 let children = members.fields.iter().zip(fields).map(|(member, field)| {
-                    let Some(index) = self.find(held, member) else {
+                    let Some(index) = find_stored(self.mapping, held, member) else {
                         return Ok(new_null_array(field.data_type(), stored.len()));
                     };
                     let child = stored.as_struct().column(index);

@@ -1,48 +1,41 @@
 //! One data file, opened for one scan.
 
-use std::collections::HashMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use datafusion::arrow::array::{BooleanBufferBuilder, UInt64Array};
+use datafusion::arrow::array::BooleanBufferBuilder;
 use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
-use lakewarden_delta::ColumnMapping;
-use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use parquet::arrow::{PARQUET_FIELD_ID_META_KEY, parquet_to_arrow_schema};
-use parquet::basic::{Encoding, Type as Physical};
+use datafusion::arrow::datatypes::DataType;
+use parquet::basic::Encoding;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
-use parquet::schema::types::ColumnDescPtr;
 use roaring::RoaringTreemap;
 
-use super::bounds::{Bounds, ColumnBounds};
 use super::calendar::Calendar;
-use super::conform::{Conventions, INT96_ZONE};
-use crate::columns::{Column, arrow_type, padded_width};
+use super::conform::Conventions;
+use super::layout::{Layout, Wanted};
+use super::source::Scan;
 use crate::snapshot::DataFile;
-use crate::{DeltaTable, Error, Result};
+use crate::{Error, Result, lock};
 
 /// Up to these sizes, one request for the whole file beats one for its footer and more for pages.
 const LOCAL_WHOLE_BYTES: u64 = 128 << 10;
 const REMOTE_WHOLE_BYTES: u64 = 2 << 20;
 
 pub struct OpenFile {
-    /// With the Arrow types to decode to.
-    pub metadata: ArrowReaderMetadata,
+    pub footer: Arc<ParquetMetaData>,
+    pub layout: Arc<Layout>,
+    /// What the scan reads of it.
+    pub wanted: Wanted,
     pub conventions: Conventions,
     /// All of a small file.
     pub content: Option<Bytes>,
     /// Which rows the deletion vector spares, or the scan has chosen.
     pub live: Option<BooleanBuffer>,
-    /// By top-level field, its leaf columns.
-    leaves: Vec<Range<usize>>,
 }
 
 impl OpenFile {
-    pub fn open(table: &DeltaTable, file: &DataFile) -> Result<Self> {
-        let snapshot = &table.snapshot;
+    pub fn open(scan: &Scan, file: &DataFile) -> Result<Self> {
+        let snapshot = &scan.table.snapshot;
         let limit = if file.store.is_remote() { REMOTE_WHOLE_BYTES } else { LOCAL_WHOLE_BYTES };
         let content = (file.add.size <= limit).then(|| file.store.read(&file.path)).transpose()?;
         let footer = snapshot.footers.get(&snapshot.identity.id, file, content.as_ref())?;
@@ -52,91 +45,37 @@ impl OpenFile {
             calendar: Calendar::of(footer.file_metadata()),
         };
 
-        // The Arrow schema that a writer may have embedded means nothing to Spark.
-        let descriptor = footer.file_metadata().schema_descr();
-        let stored = parquet_to_arrow_schema(descriptor, None)?;
-        let has_id = |field: &FieldRef| field.metadata().contains_key(PARQUET_FIELD_ID_META_KEY);
-        if conventions.mapping == ColumnMapping::Id && !stored.fields().iter().any(has_id) {
-            return Err(Error::invalid("the table maps columns by id, and the file has none"));
-        }
-        let (mut fields, mut leaves) = (Vec::new(), Vec::new());
-        let mut next_leaf = 0;
-        for field in stored.fields() {
-            let first = next_leaf;
-            fields.push(decoded_as(field, descriptor.columns(), &mut next_leaf));
-            leaves.push(first..next_leaf);
-        }
-        for (column, wanted) in snapshot.columns.iter().zip(table.schema.fields()) {
-            if let DataType::Dictionary(..) = wanted.data_type()
-                && let Some(index) = conventions.find(stored.fields(), &column.field)
-                && fields[index].data_type() == &DataType::Utf8View
-            {
-                let mut chunks =
-                    footer.row_groups().iter().map(|it| it.column(leaves[index].start));
-                if chunks.all(is_all_dictionary) {
-                    // The reader has no dictionaries of views.
-                    let form = DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into());
-                    fields[index] = retyped(&fields[index], form);
-                }
-            }
-        }
-        let options = ArrowReaderOptions::new().with_schema(Schema::new(fields).into());
-        let metadata = ArrowReaderMetadata::try_new(footer, options)?;
-        Ok(Self { metadata, conventions, content, live: live_rows(file, rows)?, leaves })
-    }
-
-    /// The top-level field that holds a column, if the file has it.
-    pub fn find(&self, column: &Column) -> Option<usize> {
-        let stored = self.metadata.schema().fields();
-        self.conventions.find(stored, &column.field).filter(|_| !column.is_partition)
-    }
-
-    pub fn leaves(&self, field: usize) -> Range<usize> {
-        self.leaves[field].clone()
-    }
-
-    /// What the footer says of these columns in each row group.
-    pub fn bounds<'a>(&self, columns: impl Iterator<Item = &'a Column>) -> Bounds {
-        let groups = self.metadata.metadata().row_groups();
-        let rows: UInt64Array = groups.iter().map(|group| Some(group.num_rows() as u64)).collect();
-        let named = |column: &Column| Some((column.field.name.clone(), self.bounds_of(column)?));
-        Bounds { rows: Arc::new(rows), columns: HashMap::from_iter(columns.filter_map(named)) }
-    }
-
-    fn bounds_of(&self, column: &Column) -> Option<ColumnBounds> {
-        if padded_width(&column.field).is_some() {
-            return None;
-        }
-        let index = self.find(column)?;
-        let (groups, leaf) = (self.metadata.metadata().row_groups(), self.leaves[index].start);
-        let descriptor = self.metadata.parquet_schema();
-        let mut field = self.metadata.schema().field(index).clone();
-        if let DataType::Dictionary(..) = field.data_type() {
-            field.set_data_type(DataType::Utf8);
-        }
-        // Old writers ordered bytes as signed numbers.
-        let is_misordered = |chunk: &ColumnChunkMetaData| match chunk.column_type() {
-            Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY => {
-                chunk.statistics().is_some_and(|it| it.is_min_max_deprecated())
-            }
-            physical => physical == Physical::INT96,
-        };
-        if field.data_type().is_nested()
-            || field.data_type().is_temporal() && self.conventions.calendar.legacy_dates
-            || groups.iter().any(|group| is_misordered(group.column(leaf)))
+        let descriptor = footer.file_metadata().schema_descr_ptr();
+        let last = lock(&scan.last_layout).clone();
+        let layout = match last.filter(|it| it.descriptor.root_schema() == descriptor.root_schema())
         {
-            return None;
-        }
-        let converter = StatisticsConverter::from_column_index(leaf, &field, descriptor).ok()?;
-        let converter = converter.with_missing_null_counts_as_zero(false);
-        let (wanted, arrow) = (&column.field.data_type, arrow_type(&column.field.data_type));
-        let conformed = |stored| self.conventions.conform(&stored, wanted, &arrow).ok();
-        let bounds = ColumnBounds {
-            min: converter.row_group_mins(groups).ok().and_then(conformed),
-            max: converter.row_group_maxes(groups).ok().and_then(conformed),
-            nulls: Some(Arc::new(converter.row_group_null_counts(groups).ok()?)),
+            Some(layout) => layout,
+            None => {
+                let layout = Arc::new(Layout::new(snapshot, descriptor)?);
+                lock(&scan.last_layout).insert(layout).clone()
+            }
         };
-        Some(bounds.safe_for_floats())
+        let mut wanted = Wanted::default();
+        for &column in &scan.projection {
+            let Some(field) = layout.sources[column] else { continue };
+            wanted.fields.push(field);
+            let mut chunks =
+                footer.row_groups().iter().map(|it| it.column(layout.leaves[field].start));
+            if matches!(scan.table.schema.field(column).data_type(), DataType::Dictionary(..))
+                && layout.fields[field].data_type() == &DataType::Utf8View
+                && chunks.all(is_all_dictionary)
+            {
+                wanted.as_dictionaries.push(field);
+            }
+        }
+        wanted.fields.sort_unstable();
+        wanted.fields.dedup();
+        Ok(Self { footer, layout, wanted, conventions, content, live: live_rows(file, rows)? })
+    }
+
+    /// The leaf columns that the scan reads.
+    pub fn leaves(&self) -> impl Iterator<Item = usize> + Clone {
+        self.wanted.fields.iter().flat_map(|field| self.layout.leaves[*field].clone())
     }
 }
 
@@ -180,30 +119,4 @@ fn is_all_dictionary(chunk: &ColumnChunkMetaData) -> bool {
         Some(used) => encodings.into_iter().any(|encoding| used.is_only(encoding)),
         None => chunk.dictionary_page_offset().is_some(),
     }
-}
-
-/// Strings become views. INT96 becomes microseconds, as far dates overflow nanoseconds.
-fn decoded_as(field: &FieldRef, leaves: &[ColumnDescPtr], next_leaf: &mut usize) -> FieldRef {
-    let mut inner = |field| decoded_as(field, leaves, next_leaf);
-    let data_type = match field.data_type() {
-        DataType::Struct(members) => DataType::Struct(members.iter().map(inner).collect()),
-        DataType::List(item) => DataType::List(inner(item)),
-        DataType::Map(entry, sorted) => DataType::Map(inner(entry), *sorted),
-        leaf => {
-            let physical = leaves.get(*next_leaf).map(|leaf| leaf.physical_type());
-            *next_leaf += 1;
-            match (leaf, physical) {
-                (_, Some(Physical::INT96)) => {
-                    DataType::Timestamp(TimeUnit::Microsecond, Some(INT96_ZONE.into()))
-                }
-                (DataType::Utf8, _) => DataType::Utf8View,
-                _ => return field.clone(),
-            }
-        }
-    };
-    retyped(field, data_type)
-}
-
-fn retyped(field: &FieldRef, data_type: DataType) -> FieldRef {
-    Arc::new(field.as_ref().clone().with_data_type(data_type))
 }

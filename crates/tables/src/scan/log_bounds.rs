@@ -27,7 +27,7 @@ const WHOLE_MINUTE_OFFSETS: i64 = 1096 * DAY;
 #[derive(PartialEq, Eq, Hash, Deserialize)]
 struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
-type Section<'a> = HashMap<Name<'a>, &'a RawValue>;
+type Section<'a> = HashMap<Name<'a>, &'a RawValue, foldhash::fast::RandomState>;
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -61,12 +61,10 @@ impl Bounds {
                 // A value may be stored shorter than it is read.
                 (None, _) if padded_width(&column.field).is_some() => continue,
                 (None, &DataType::Primitive(primitive)) => {
-                    let text =
-                        |section: &Section<'_>| section.get(&name).map(|raw| raw.get().into());
-                    let min = logged.iter().map(|file| text(&file.min_values));
-                    let max = logged.iter().map(|file| text(&file.max_values));
+                    let min = logged.iter().map(|file| text(&file.min_values, &name));
+                    let max = logged.iter().map(|file| text(&file.max_values, &name));
                     let nulls = (logged.iter().zip(files))
-                        .map(|(logged, file)| null_count(text(&logged.null_count)?, file));
+                        .map(|(logged, file)| null_count(text(&logged.null_count, &name)?, file));
                     let bounds = ColumnBounds {
                         min: bound(min, primitive, Side::Min),
                         max: bound(max, primitive, Side::Max),
@@ -85,6 +83,10 @@ impl Bounds {
     }
 }
 
+fn text<'a>(section: &Section<'a>, name: &Name<'a>) -> Option<&'a str> {
+    section.get(name).map(|raw| raw.get())
+}
+
 fn of_partition(values: &ArrayRef, files: &[DataFile]) -> ColumnBounds {
     let count = |(index, file): (usize, &DataFile)| match values.is_null(index) {
         true => file.rows,
@@ -99,17 +101,17 @@ fn of_partition(values: &ArrayRef, files: &[DataFile]) -> ColumnBounds {
 }
 
 /// With deleted rows, a count says something only when it is none or all.
-fn null_count(json: String, file: &DataFile) -> Option<u64> {
+fn null_count(json: &str, file: &DataFile) -> Option<u64> {
     let count = json.parse().ok()?;
     (file.add.deletion_vector.is_none() || count == 0 || Some(count) == file.rows).then_some(count)
 }
 
-fn bound(
-    json: impl Iterator<Item = Option<String>>,
+fn bound<'a>(
+    json: impl Iterator<Item = Option<&'a str>>,
     primitive: Primitive,
     side: Side,
 ) -> Option<ArrayRef> {
-    let unquoted = |json: Option<String>| serde_json::from_str::<String>(&json?).ok();
+    let unquoted = |json: Option<&str>| serde_json::from_str::<String>(json?).ok();
     Some(match primitive {
         _ if !primitive.has_bounds() => return None,
         Primitive::String => {
@@ -126,7 +128,7 @@ fn bound(
             Arc::new(times.with_data_type(primitive.to_arrow()))
         }
         Primitive::Decimal { precision, scale } => {
-            let values = json.map(|json| decimal(&json?, precision, scale, side));
+            let values = json.map(|json| decimal(json?, precision, scale, side));
             Arc::new(values.collect::<Decimal128Array>().with_data_type(primitive.to_arrow()))
         }
         _ => cast(&json.collect::<StringArray>(), &primitive.to_arrow()).ok()?,

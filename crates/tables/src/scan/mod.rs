@@ -10,11 +10,14 @@ mod conform;
 mod decimals;
 mod estimate;
 mod file;
+mod file_bounds;
 mod footers;
+mod layout;
 mod log_bounds;
 mod membership;
 mod morsel;
 mod pages;
+mod piece;
 mod run;
 mod source;
 

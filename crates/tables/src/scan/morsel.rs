@@ -5,23 +5,16 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use datafusion::arrow::array::{BooleanArray, Int64Array, RecordBatch};
-use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::compute::filter_record_batch;
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReaderBuilder, RowSelection};
 use parquet::file::metadata::RowGroupMetaData;
 
-use super::assemble::{Assembler, batch_of};
+use super::assemble::Assembler;
 use super::bounds::Pruner;
-use super::decimals::Decimals;
 use super::file::OpenFile;
 use super::pages::Pages;
+use super::piece::{Addresses, Batches, Piece, blank};
 use super::source::Scan;
 use crate::{ADDRESS, Error, Result, lock};
-
-pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
-type Addresses = Box<dyn Iterator<Item = i64> + Send>;
 
 pub struct Morsel {
     /// Among the snapshot's files.
@@ -30,15 +23,6 @@ pub struct Morsel {
     pub parts: usize,
     /// Shared by the parts of a file, so that it is opened once.
     pub opened: Arc<Mutex<Option<Arc<OpenFile>>>>,
-}
-
-/// Some rows of one row group.
-#[derive(Clone)]
-struct Piece {
-    group: usize,
-    /// Where the group starts in the file.
-    first_row: usize,
-    rows: Range<usize>,
 }
 
 impl Morsel {
@@ -60,12 +44,15 @@ impl Morsel {
         }
 
         let open = self.open(scan)?;
-        let groups = open.metadata.metadata().row_groups();
-        let mut pieces = self.pieces(groups, !file.store.is_remote());
-        if let Some(pruner) = pruner {
-            let keep =
-                pruner.keep(&open.bounds(pruner.columns.iter().map(|i| &snapshot.columns[*i])));
+        let mut pieces = self.pieces(&open, !file.store.is_remote());
+        if let Some(pruner) = pruner.filter(|_| !pieces.is_empty()) {
+            let keep = open.groups_passing(pruner, &snapshot.columns);
             pieces.retain(|piece| keep[piece.group]);
+            for Piece { group, rows, .. } in &mut pieces {
+                let span = open.rows_passing(file, *group, pruner, &snapshot.columns);
+                *rows = rows.start.max(span.start)..rows.end.min(span.end);
+            }
+            pieces.retain(|piece| !piece.rows.is_empty());
         }
         let chosen = open.live.clone().filter(|_| file.only.is_some());
         if let Some(chosen) = &chosen {
@@ -74,25 +61,23 @@ impl Morsel {
         let is_address = |column: usize| snapshot.columns[column].field.name == ADDRESS;
         let first_address =
             file.first_address.filter(|_| scan.projection.iter().any(|it| is_address(*it)));
-        let field_of = |column: usize| open.find(&snapshot.columns[column]);
-        let mut fields: Vec<_> = scan.projection.iter().filter_map(|it| field_of(*it)).collect();
-        fields.sort_unstable();
-        fields.dedup();
-        let leaves: Vec<_> = fields.iter().flat_map(|field| open.leaves(*field)).collect();
         let pages = match &open.content {
             Some(content) => Pages::whole(file, content.clone()),
-            None => Pages::chunks(file, chunks(groups, &pieces, &leaves))?,
+            None => Pages::chunks(file, chunks(&open, &pieces))?,
         };
         let longest = pieces.iter().map(|piece| piece.rows.len()).max().unwrap_or(0);
+        let fields = &open.wanted.fields;
         let position = |column| match first_address.is_some() && is_address(column) {
             true => Some((fields.len(), open.conventions)),
-            false => Some((fields.binary_search(&field_of(column)?).ok()?, open.conventions)),
+            false => {
+                Some((fields.binary_search(&open.layout.sources[column]?).ok()?, open.conventions))
+            }
         };
         let assembler =
             Arc::new(Assembler::new(scan, self.file, position, longest.min(batch_rows))?);
         let read_piece = move |piece: Piece| -> Batches {
             let chosen = chosen.as_ref().map(|chosen| piece.within(chosen));
-            let decoded = piece.decode(&open, &pages, &leaves, chosen.as_ref(), batch_rows);
+            let decoded = piece.decode(&open, &pages, chosen.as_ref(), batch_rows);
             let mut addresses = first_address.map(|first| piece.addresses(first, &open));
             let (open, assembler) = (open.clone(), assembler.clone());
             let mut next_row = piece.first_row + piece.rows.start;
@@ -117,16 +102,18 @@ impl Morsel {
         if let Some(open) = &*opened {
             return Ok(open.clone());
         }
-        let open = OpenFile::open(&scan.table, &scan.table.snapshot.files[self.file])?;
+        let open = OpenFile::open(scan, &scan.table.snapshot.files[self.file])?;
         Ok(opened.insert(open.into()).clone())
     }
 
     /// Row groups are cut only when there are too few to go round.
-    fn pieces(&self, groups: &[RowGroupMetaData], may_cut: bool) -> Vec<Piece> {
+    fn pieces(&self, open: &OpenFile, may_cut: bool) -> Vec<Piece> {
+        let groups = open.footer.row_groups();
         let cuts = if may_cut { self.parts.div_ceil(groups.len().max(1)) } else { 1 };
         let (mut all, mut first_row) = (Vec::new(), 0);
         for (group, metadata) in groups.iter().enumerate() {
             let rows = metadata.num_rows() as usize;
+            let cuts = if cuts > 1 { cuts.min(worthwhile_cuts(open, metadata)) } else { 1 };
             all.extend((0..cuts).map(|cut| Piece {
                 group,
                 first_row,
@@ -144,95 +131,6 @@ impl Morsel {
             joins
         });
         own
-    }
-}
-
-impl Piece {
-    /// This piece's part of a mask over the file's rows.
-    fn within(&self, mask: &BooleanBuffer) -> BooleanBuffer {
-        mask.slice(self.first_row + self.rows.start, self.rows.len())
-    }
-
-    /// Those of the rows that the scan gives, in order.
-    fn addresses(&self, first_of_file: i64, open: &OpenFile) -> Addresses {
-        let first = first_of_file + (self.first_row + self.rows.start) as i64;
-        match &open.live {
-            None => Box::new(first..first + self.rows.len() as i64),
-            Some(live) => {
-                let offsets: Vec<_> = self.within(live).set_indices_u32().collect();
-                Box::new(offsets.into_iter().map(move |offset| first + i64::from(offset)))
-            }
-        }
-    }
-
-    /// With `chosen`, only those rows.
-    fn decode(
-        &self,
-        open: &OpenFile,
-        pages: &Pages,
-        leaves: &[usize],
-        chosen: Option<&BooleanBuffer>,
-        batch_rows: usize,
-    ) -> Result<Batches> {
-        let group = open.metadata.metadata().row_group(self.group);
-        let field_of = |leaf| open.metadata.parquet_schema().get_column_root_idx(leaf);
-        let mut fields: Vec<_> = leaves.iter().map(|leaf| field_of(*leaf)).collect();
-        fields.dedup();
-        let (mut decimals, mut others) = (Vec::new(), Vec::new());
-        for &leaf in leaves {
-            let (chunk, field) = (group.column(leaf), open.metadata.schema().field(field_of(leaf)));
-            if chosen.is_none() && Decimals::can_read(chunk, field.data_type()) {
-                let rows = (self.rows.start, group.num_rows() as usize);
-                let position = fields.partition_point(|field| *field < field_of(leaf));
-                decimals.push((position, Decimals::new(pages, chunk, field.data_type(), rows)?));
-            } else {
-                others.push(leaf);
-            }
-        }
-        let batches = self.decode_with_arrow(open, pages, &others, chosen, batch_rows)?;
-        if decimals.is_empty() {
-            return Ok(batches);
-        }
-        let schema = SchemaRef::new(open.metadata.schema().project(&fields)?);
-        Ok(Box::new(batches.map(move |batch| {
-            let (_, mut columns, rows) = batch?.into_parts();
-            for (position, reader) in &mut decimals {
-                columns.insert(*position, reader.read(rows)?);
-            }
-            batch_of(schema.clone(), columns, rows)
-        })))
-    }
-
-    fn decode_with_arrow(
-        &self,
-        open: &OpenFile,
-        pages: &Pages,
-        leaves: &[usize],
-        chosen: Option<&BooleanBuffer>,
-        batch_rows: usize,
-    ) -> Result<Batches> {
-        if leaves.is_empty() {
-            let rows = chosen.map_or(self.rows.len(), BooleanBuffer::count_set_bits);
-            return Ok(Box::new(blank(rows, batch_rows)));
-        }
-        let mask = ProjectionMask::leaves(open.metadata.parquet_schema(), leaves.iter().copied());
-        let mut reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
-            pages.clone(),
-            open.metadata.clone(),
-        )
-        .with_projection(mask)
-        .with_row_groups(vec![self.group])
-        .with_batch_size(batch_rows);
-        let all = open.metadata.metadata().row_group(self.group).num_rows() as usize;
-        if let Some(chosen) = chosen {
-            let runs =
-                chosen.set_slices().map(|(from, to)| self.rows.start + from..self.rows.start + to);
-            reader = reader.with_row_selection(RowSelection::from_consecutive_ranges(runs, all));
-        } else if self.rows.len() < all {
-            let wanted = RowSelection::from_consecutive_ranges(iter::once(self.rows.clone()), all);
-            reader = reader.with_row_selection(wanted);
-        }
-        Ok(Box::new(reader.build()?.map(|batch| Ok(batch?))))
     }
 }
 
@@ -257,19 +155,24 @@ fn without_deleted(
     Ok(filter_record_batch(&batch, &BooleanArray::new(live.slice(first, rows), None))?)
 }
 
-fn chunks(groups: &[RowGroupMetaData], pieces: &[Piece], leaves: &[usize]) -> Vec<Range<u64>> {
-    let chunk = |piece: &Piece, leaf: usize| {
-        let (start, length) = groups[piece.group].column(leaf).byte_range();
-        start..start + length
-    };
-    pieces.iter().flat_map(|piece| leaves.iter().map(move |leaf| chunk(piece, *leaf))).collect()
+/// Every piece of a row group decodes its dictionaries again.
+fn worthwhile_cuts(open: &OpenFile, group: &RowGroupMetaData) -> usize {
+    let (mut all, mut repeated) = (0_i64, 0_i64);
+    for chunk in open.leaves().map(|leaf| group.column(leaf)) {
+        let start = chunk.dictionary_page_offset().filter(|start| *start > 0);
+        let dictionary = start.map_or(0, |start| chunk.data_page_offset().saturating_sub(start));
+        all = all.saturating_add(chunk.compressed_size());
+        repeated = repeated.saturating_add(dictionary.max(0));
+    }
+    all.checked_div(repeated).map_or(usize::MAX, |cuts| cuts.max(1) as usize)
 }
 
-/// Batches with rows but no columns.
-fn blank(rows: usize, batch_rows: usize) -> impl Iterator<Item = Result<RecordBatch>> + Send {
-    let schema = SchemaRef::new(Schema::empty());
-    let batch = move |first| batch_of(schema.clone(), Vec::new(), batch_rows.min(rows - first));
-    (0..rows).step_by(batch_rows).map(batch)
+fn chunks(open: &OpenFile, pieces: &[Piece]) -> Vec<Range<u64>> {
+    let chunk = |piece: &Piece, leaf: usize| {
+        let (start, length) = open.footer.row_group(piece.group).column(leaf).byte_range();
+        start..start + length
+    };
+    pieces.iter().flat_map(|piece| open.leaves().map(move |leaf| chunk(piece, leaf))).collect()
 }
 
 /// One of `parts` nearly equal ranges that cover `total`.

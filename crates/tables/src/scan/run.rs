@@ -13,7 +13,8 @@ use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
 
 use super::bounds::Pruner;
 use super::membership::Membership;
-use super::morsel::{Batches, Morsel};
+use super::morsel::Morsel;
+use super::piece::Batches;
 use super::source::{Scan, WORTHWHILE_WORK, work_in};
 use crate::{Error, Result, lock, unblocked};
 

@@ -28,6 +28,7 @@ use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, Push
 
 use super::bounds::Pruner;
 use super::estimate;
+use super::layout::Layout;
 use super::run::Run;
 use crate::snapshot::DataFile;
 use crate::{DeltaTable, Result, lock};
@@ -45,6 +46,7 @@ pub struct Scan {
     /// Over the table's plain schema. They only skip files and row groups: the plan above applies them.
     pub(super) filters: Vec<PhysicalExprRef>,
     pub(super) partitions: usize,
+    pub(super) last_layout: Arc<Mutex<Option<Arc<Layout>>>>,
     statistics: OnceLock<Arc<Statistics>>,
 }
 
@@ -97,6 +99,7 @@ impl Scan {
             files: files.into(),
             filters,
             partitions: worthwhile.min(state.config().target_partitions()).max(1),
+            last_layout: Arc::default(),
             statistics: OnceLock::new(),
         })
     }

@@ -145,6 +145,45 @@ fn row_groups_are_skipped_by_their_footer() {
 }
 
 #[test]
+fn pages_are_skipped_by_their_index() {
+    use datafusion::catalog::TableProvider;
+    let world = World::new();
+    let columns = json!([["id", "long"], ["late", "long"], ["name", "string"]]);
+    let table = table_of(world.path("t"), columns, &[], json!({}));
+    let (ids, late) = (|| 0..40_000, |id| Some(id).filter(|id| *id >= 20_000));
+    let rows = batch([
+        ("id", Arc::new(Int64Array::from_iter_values(ids()))),
+        ("late", Arc::new(ids().map(late).collect::<Int64Array>())),
+        ("name", Arc::new(StringArray::from_iter_values(ids().map(|id| format!("{id:05}"))))),
+    ]);
+    let pages = WriterProperties::builder().set_write_batch_size(100);
+    let add = file_of(&table, &rows, Some(pages.set_data_page_row_count_limit(100).build()), "");
+    table.add(&add);
+    table.delete_rows(&add, [3, 30_001], 0);
+    let text = |text: &str| lit(ScalarValue::Utf8View(Some(text.into())));
+    for (filter, given) in [
+        (col("id").eq(lit(30_099i64)), 30_000..30_100),
+        (col("name").eq(text("00100")), 100..200),
+        (col("id").gt(lit(39_899i64)).and(col("name").lt(text("39900"))), 0..0),
+        (col("id").eq(lit(150i64)).or(col("id").eq(lit(350i64))), 100..400),
+        (col("id").lt(lit(5i64)).or(col("name").gt(text("39990"))), ids()),
+        (col("late").is_null().and(col("id").lt(lit(150i64))), 0..200),
+    ] {
+        let (table, state) = (world.open("t"), context().state());
+        let scan = RUNTIME.block_on(table.scan(
+            &state,
+            Some(&vec![0]),
+            std::slice::from_ref(&filter),
+            None,
+        ));
+        let found = RUNTIME.block_on(collect(scan.unwrap(), context().task_ctx())).unwrap();
+        let live = given.filter(|id| ![3, 30_001].contains(id));
+        let expected = batch([("id", Arc::new(Int64Array::from_iter_values(live)))]);
+        assert!(spell(&found) == spell(&[expected]), "{filter}");
+    }
+}
+
+#[test]
 fn a_join_skips_the_files_that_cannot_match() {
     let world = World::new();
     world.create_as("facts", &people(&[(1, "a"), (2, "b")])).unwrap();
