@@ -7,6 +7,7 @@ use lakewarden_functions::{Settings, Type};
 
 use super::discovery::convert;
 use super::tree::Node;
+use super::write::OVERWRITING;
 use crate::names::Spot;
 use crate::{Catalog, Defaults, Error, Result};
 
@@ -26,6 +27,18 @@ fn is_hidden(name: &str) -> bool {
     name.starts_with('_') && !name.contains('=')
         || name.starts_with('.')
         || name.ends_with("._COPYING_")
+}
+
+/// A folder that is being overwritten holds old rows beside the new.
+fn ensure_settled(node: &Node) -> Result<()> {
+    if node.spot.name() != OVERWRITING {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "{} shows that an overwrite of its folder is under way or was interrupted, so rows may be \
+         there twice: overwrite the whole folder again, or check it and delete that file",
+        node.spot.address
+    )))
 }
 
 fn is_glob(text: &str) -> bool {
@@ -90,6 +103,7 @@ impl Catalog {
         let filter = options.get("pathGlobFilter").map(alternatives).transpose()?;
         let filter = filter.map(|all| all.iter().map(|it| pattern(it)).collect::<Result<Vec<_>>>());
         let (filter, mut found) = (filter.transpose()?, Vec::new());
+        let is_wanted = |name: &str| !is_hidden(name) || name == OVERWRITING;
         for path in paths {
             for root in self.roots(defaults, path)? {
                 if !root.is_folder() {
@@ -97,7 +111,8 @@ impl Catalog {
                     found.push(Found { node: root, base, is_direct: true });
                     continue;
                 }
-                for (inside, node) in self.descendants(&root.spot, |name| !is_hidden(name))? {
+                for (inside, node) in self.descendants(&root.spot, is_wanted)? {
+                    ensure_settled(&node)?;
                     let base = root.spot.address.clone();
                     found.push(Found { node, base, is_direct: !inside.contains('/') });
                 }
@@ -138,6 +153,7 @@ impl Catalog {
             let listings =
                 lakewarden_store::parallel::map(folders, super::tree::threads_for(start), list);
             nodes = listings.into_iter().collect::<Result<Vec<_>>>()?.concat();
+            nodes.iter().try_for_each(ensure_settled)?;
             nodes.retain(|node| pattern.matches(node.spot.name()));
         }
         Ok(nodes)

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use lakewarden_delta::LOG_FOLDER;
+use lakewarden_delta::{Error as DeltaError, LOG_FOLDER};
 use lakewarden_estate::Target;
 use lakewarden_store::{Entry, EntryKind, Error as StoreError, Store, path};
 use uuid::Uuid;
@@ -54,7 +54,7 @@ impl Catalog {
             let place = Place::at(parent.join(&name));
             let is_table = match self.holds_table(&place) {
                 // An identity may be allowed one folder and no listing above it.
-                Err(error) if error.to_string().contains("was denied") => false,
+                Err(Error::Delta(DeltaError::Store(StoreError::Denied { .. }))) => false,
                 other => other?,
             };
             if is_table {
@@ -138,10 +138,12 @@ impl Outlet {
         // OneLake makes a folder for its first file, and keeps it.
         let marker = path::join(inside, &format!(".{}.tmp", Uuid::new_v4().simple()));
         store.create(&marker, Bytes::new())?;
-        Ok(store
-            .delete_all(&[(&marker, EntryKind::File)])
-            .into_iter()
-            .collect::<Result<(), _>>()?)
+        self.remove(&marker)
+    }
+
+    pub fn remove(&self, file: &str) -> Result<()> {
+        let Some((_, store)) = &self.changed else { return Ok(()) };
+        Ok(store.delete_all(&[(file, EntryKind::File)]).into_iter().collect::<Result<(), _>>()?)
     }
 
     /// Writes a small file at once.

@@ -31,6 +31,8 @@ use crate::{Catalog, Defaults, Error, Result, Rows, Written, lock, partitions};
 
 /// What Spark leaves in a folder that it has finished.
 const SUCCESS: &str = "_SUCCESS";
+/// Marks a folder from the first new file of an overwrite until the last old one is gone.
+pub const OVERWRITING: &str = "_OVERWRITING";
 const MIB: u64 = 1 << 20;
 
 #[derive(Debug, Clone)]
@@ -142,18 +144,30 @@ impl Catalog {
             _ => Vec::new(),
         };
         let mut old = if replaced.is_empty() { Vec::new() } else { outlet.contents()? };
+        let was_interrupted = old.extract_if(.., |it| it.path == OVERWRITING).count() > 0;
         old.retain(|it| {
             !is_dynamic || path::ancestors(&it.path).any(|folder| replaced.contains(&folder))
         });
-        outlet.add(&files, threads_for(spot).max(2 * cores()), |pieces, out| {
+        let marks = !old.is_empty() && !was_interrupted;
+        if marks {
+            outlet.replace(OVERWRITING, Bytes::new())?;
+        }
+        let added = outlet.add(&files, threads_for(spot).max(2 * cores()), |pieces, out| {
             match cancel.is_cancelled() {
                 true => Err(Error::Cancelled),
                 false => codec.join(pieces, out),
             }
-        })?;
+        });
+        if added.is_err() && marks {
+            outlet.remove(OVERWRITING)?;
+        }
+        added?;
         outlet.discard(old, &replaced).map_err(|error| {
             Error::invalid(format!("the new files are written, but some old ones remain: {error}"))
         })?;
+        if marks || was_interrupted && !is_dynamic {
+            outlet.remove(OVERWRITING)?;
+        }
         if !(is_dynamic && write.mode == SaveMode::Overwrite) {
             outlet.replace(SUCCESS, Bytes::new())?;
         }

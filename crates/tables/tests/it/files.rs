@@ -96,6 +96,21 @@ fn each_format_reads_back_what_each_mode_leaves() {
 }
 
 #[test]
+fn an_interrupted_overwrite_is_not_read_until_it_is_made_again() {
+    everywhere(
+        |local| put(&local.file("in/_OVERWRITING"), b""),
+        |world| {
+            world.save("csv", "Files/in", Append, person(2)).unwrap();
+            for path in ["Files/in", "Files/in/*.csv"] {
+                assert_fails(world.open_files("csv", path), "was interrupted");
+            }
+            world.save("csv", "Files/in", Overwrite, person(3)).unwrap();
+            assert_eq!(world.load("csv", "Files/in"), ["3|é, x"]);
+        },
+    );
+}
+
+#[test]
 fn an_abfss_url_reaches_the_same_files() {
     let local = World::new();
     put(&local.file("in/a.csv"), b"1,a\n");
