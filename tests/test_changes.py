@@ -7,6 +7,7 @@ import sys
 import time
 
 import pytest
+from delta.tables import DeltaTable, IdentityGenerator
 from pyspark.sql.functions import col, lit, udf
 
 from tests.changes.cases import read_answers, read_cases, run
@@ -136,7 +137,7 @@ class TestSparksTables:
 
     @features()
     def test_rows_row_ids_and_the_change_feed_are_right(self, written, changed, feature):  # noqa: F811
-        if feature.name in (*UNREADABLE, "identity_and_generated"):
+        if feature.name in UNREADABLE:
             assert "not supported by the embedded engine" in str(changed[feature].exception())
             return
         answers, version = changed[feature].result(), written[feature].version
@@ -159,6 +160,36 @@ class TestSparksTables:
             assert answers["our feed"] == answers["Spark's feed"]
         if "later" in answers:
             assert [row["id"] for row in answers["later"]] == sorted(n for n in rows if n % 5 != 4)
+
+
+def test_identities_are_shared_with_spark(spark, connect, tmp_path):
+    created = DeltaTable.create(spark).location(str(tmp_path)).addColumn("v", "INT")
+    created.addColumn("up", "BIGINT", generatedAlwaysAs=IdentityGenerator(100, 3))
+    created.addColumn("down", "BIGINT", generatedByDefaultAs=IdentityGenerator(-1, -2)).execute()
+    name = sql_name(tmp_path)
+    connect.sql(f"INSERT INTO {name} (v) VALUES (0), (1)")
+    assert sorted(connect.table(name).collect()) == [(0, 100, -1), (1, 103, -3)]
+    spark.sql(f"INSERT INTO {name} (v) VALUES (2), (3)")
+    connect.sql(f"""MERGE INTO {name} USING range(3, 20000) ON v = id
+        WHEN MATCHED THEN UPDATE SET v = id WHEN NOT MATCHED THEN INSERT (v) VALUES (id)""")
+    connect.sql("SELECT 20000 AS v").write.mode("append").save(str(tmp_path))
+    connect.sql(f"INSERT INTO {name} (v, down) VALUES (20001, 7)")
+    spark.sql(f"INSERT INTO {name} (v) VALUES (20002)")
+    v, up, down = zip(*sorted(spark.table(name).collect()), strict=True)
+    assert v == tuple(range(20003))
+    assert len(set(up)) == len(set(down)) == len(v)
+    assert {it % 3 for it in up} == {it % 2 for it in down} == {1}
+    assert down[-2] == 7
+
+    for statement, condition in {
+        f"INSERT INTO {name} VALUES (1, 2, 3)": "EXPLICIT_INSERT",
+        f"UPDATE {name} SET down = 1": "UPDATE",
+    }.items():
+        for session in spark, connect:
+            with pytest.raises(
+                Exception, match=f"DELTA_IDENTITY_COLUMNS_{condition}_NOT_SUPPORTED"
+            ):
+                session.sql(statement)
 
 
 def test_text_stays_text(connect, own_delta, tmp_path):

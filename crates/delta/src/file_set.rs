@@ -8,10 +8,10 @@ use crate::actions::{FileKey, Keyed};
 
 /// Keeps no copy of the keys. It stays close to the order of the log, which is the order in
 /// memory, so a pass over a million files does not miss the cache at each.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct FileSet<T>(IndexSet<Member<T>, foldhash::fast::RandomState>);
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Member<T>(Box<T>);
 
 impl<T> Default for FileSet<T> {

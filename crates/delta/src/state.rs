@@ -11,7 +11,7 @@ use crate::actions::{
 use crate::file_set::FileSet;
 use crate::{Definition, Error, Result};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub(crate) struct State {
     pub protocol: Option<Box<Protocol>>,
     pub metadata: Option<Box<Metadata>>,

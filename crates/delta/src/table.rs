@@ -11,7 +11,7 @@ use crate::error::REDEFINED;
 use crate::state::{Commit, State, read_commits};
 use crate::{Checkpoint, Definition, Error, LogFiles, Result};
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Table {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) log: LogFiles,
@@ -191,6 +191,11 @@ impl Table {
             // A checksum is optional, so an unreadable one proves nothing either way.
             _ => Ok(()),
         }
+    }
+
+    /// A copy that uses another handle on the same folder, such as one that may write.
+    pub fn through(&self, store: Arc<dyn Store>) -> Self {
+        Self { store, ..self.clone() }
     }
 
     pub fn store(&self) -> &Arc<dyn Store> {

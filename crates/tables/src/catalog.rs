@@ -245,6 +245,21 @@ impl Catalog {
         Ok(self.shared.estate.browse(&place.physical())?)
     }
 
+    /// The log as it was replayed for this version, if it still is, to be changed through `store`.
+    pub(crate) fn replayed(&self, identity: &Identity, store: &Arc<dyn Store>) -> Option<Table> {
+        let opened = lock(&self.shared.opened);
+        let is_real = |[real, .., read]: &[String; 4]| *real == identity.location && real == read;
+        let slots: Vec<_> =
+            opened.iter().filter(|it| is_real(it.0)).map(|it| it.1.clone()).collect();
+        drop(opened);
+        slots.iter().find_map(|slot| {
+            let slot = lock(slot);
+            let log = &slot.as_ref()?.log;
+            (log.version() == identity.version && log.definition().metadata.id == identity.id)
+                .then(|| log.through(store.clone()))
+        })
+    }
+
     /// A table that is dropped and created again at once may have a log of the same size and time.
     pub(crate) fn forget(&self, location: &str) {
         lock(&self.shared.opened).retain(|[real, ..], _| real != location);
@@ -277,8 +292,13 @@ impl Opened {
             {
                 return Ok(known);
             }
-            // Otherwise it is another table by now, or its log has been cleaned.
-            if known.log.catch_up(listed.clone()).is_ok() {
+            // A write takes this replay over, and must know when the last checkpoint was.
+            let checkpoint =
+                |log: &LogFiles| log.complete_checkpoints().next().map(|it| it.version);
+            // Catching up fails if it is another table by now, or its log has been cleaned.
+            if checkpoint(&listed) == checkpoint(known.log.log())
+                && known.log.catch_up(listed.clone()).is_ok()
+            {
                 known.log.take_arrivals();
                 return Ok(Self { log: known.log, tables: HashMap::new() });
             }

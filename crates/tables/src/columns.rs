@@ -1,6 +1,7 @@
 //! A table's columns, as the engine sees them.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use datafusion::arrow::datatypes::{DataType as ArrowType, Field as ArrowField, Fields};
 use lakewarden_delta::Definition;
@@ -32,6 +33,8 @@ const READABLE_FEATURES: [&str; 8] = [
 pub struct Column {
     pub field: Field,
     pub is_partition: bool,
+    /// How many values an identity column has handed out since this version.
+    pub drawn: Arc<AtomicU64>,
     /// A kind of value that the engine would treat differently from Spark.
     obstacle: Option<String>,
 }
@@ -45,6 +48,7 @@ impl Column {
         let describe = |(index, field): (usize, &Field)| Self {
             field: field.clone(),
             is_partition: definition.partition_fields().any(|other| other.name == field.name),
+            drawn: Arc::default(),
             obstacle: match has_user_type(&spelled["fields"][index]) {
                 true => Some("a user-defined type".into()),
                 false => obstacle_of(field),
@@ -153,5 +157,8 @@ fn has_user_type(spelled: &Value) -> bool {
 }
 
 pub fn same_name(left: &str, right: &str) -> bool {
-    left == right || left.to_lowercase() == right.to_lowercase()
+    match left.is_ascii() && right.is_ascii() {
+        true => left.eq_ignore_ascii_case(right),
+        false => left.to_lowercase() == right.to_lowercase(),
+    }
 }

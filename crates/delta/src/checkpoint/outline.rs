@@ -18,7 +18,7 @@ use crate::{Checkpoint, Error, LogFiles, Result, Table};
 /// A larger commit is read in parts of about this size.
 const PART_BYTES: u64 = 16 << 20;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Outline {
     /// The checkpoint that replay started from.
     base: Option<Checkpoint>,

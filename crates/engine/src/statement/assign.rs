@@ -5,8 +5,8 @@ use lakewarden_sql::Assignment;
 
 use super::convert::{Conversion, Matching, member, record};
 use super::target::Target;
-use crate::Result;
 use crate::binder::same_name;
+use crate::{Error, Result};
 
 pub(super) struct Assigning<'a> {
     pub target: &'a Target<'a>,
@@ -48,6 +48,12 @@ impl Assigning<'_> {
                 return Ok(None);
             }
             let (column, data_type) = &self.target.columns[position];
+            if !updates.is_empty() && self.target.table.is_identity(position) {
+                let class = "DELTA_IDENTITY_COLUMNS_UPDATE_NOT_SUPPORTED";
+                return Err(Error::Invalid(format!(
+                    "[{class}] the identity column {column} cannot be updated"
+                )));
+            }
             self.value(column, data_type, former.get(position), updates).map(Some)
         };
         updates.map(value).collect()

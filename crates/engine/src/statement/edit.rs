@@ -134,7 +134,7 @@ impl Editing {
         let mut query = self.select(binder, from, values.collect())?;
         let target = Target::new(&self.written, &self.settings)?;
         let row = self.assigning(&target, false).insert(set, outputs(&query.resolved))?;
-        query.resolved = target.rows(query.resolved, row, self.marks_of_insert()?)?;
+        query.resolved = target.new_rows(query.resolved, row, self.marks_of_insert()?)?;
         Ok(query)
     }
 

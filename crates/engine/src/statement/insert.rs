@@ -153,7 +153,7 @@ impl Target<'_> {
                 return Err(self.invalid(format!("the column {name} is given twice")));
             }
         }
-        self.rows(query, values, Vec::new())
+        self.new_rows(query, values, Vec::new())
     }
 }
 

@@ -145,7 +145,7 @@ impl Runner<'_> {
             let position = target.position(&value.name)?;
             values[position] = Some(target.convert(position, value, Matching::ByNameOrAbsent)?);
         }
-        let rows = target.rows(query.resolved, values, Vec::new())?;
+        let rows = target.new_rows(query.resolved, values, Vec::new())?;
         let filling = Filling { table, written, rows, read: query.inputs.tables };
         let mode = match replace_where {
             Some(condition) => return self.replace_where(filling, condition, writer.options).await,

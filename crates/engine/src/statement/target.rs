@@ -41,6 +41,23 @@ impl<'a> Target<'a> {
         Conversion { column, matching, settings: self.settings }.apply(value, to, None)
     }
 
+    /// As [`Self::rows`], for rows that the table has not had.
+    pub fn new_rows(
+        &self,
+        query: Resolved,
+        mut values: Vec<Option<Typed>>,
+        extra: Vec<Typed>,
+    ) -> Result<Resolved> {
+        for (position, value) in values.iter_mut().enumerate() {
+            if value.is_some() {
+                self.table.ensure_givable(position)?;
+            } else if self.table.is_identity(position) {
+                *value = Some(self.table.next_identity(position)?);
+            }
+        }
+        self.rows(query, values, extra)
+    }
+
     /// The query with the table's columns and then `extra`. A column without a value gets its
     /// generated or default one, or null.
     pub fn rows(

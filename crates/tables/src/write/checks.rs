@@ -48,7 +48,9 @@ fn ensure_insertable(definition: &Definition) -> Result<()> {
             let is_nested = !std::ptr::eq(field, &column.field);
             field.metadata.keys().find_map(|key| match key.as_str() {
                 INVARIANT | GENERATION if is_nested => Some("an expression on a field inside it"),
-                key if key.starts_with("delta.identity.") => Some("an identity"),
+                key if is_nested && key.starts_with("delta.identity.") => {
+                    Some("an identity inside it")
+                }
                 DECLARED_TYPE if is_nested || length_limit(field).is_none() => {
                     Some("a VARCHAR inside it")
                 }

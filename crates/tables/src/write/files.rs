@@ -1,7 +1,8 @@
 //! From streams of rows to files that need no compaction, in bounded memory.
 //!
 //! Rows are encoded a bufferful at a time into staged pieces. A partition's pieces are then merged
-//! page by page, as maintenance would, into files of the table's target size.
+//! page by page, as maintenance would, into files of the table's target size. Rows that fill no
+//! buffer go straight to the table.
 
 use std::collections::HashMap;
 use std::io::Write;
@@ -21,7 +22,7 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::intake::Intake;
-use super::split::{Key, Splitter};
+use super::split::{Key, Share, Splitter};
 use super::staging::{STAGED, Staging, is_staged};
 use super::{Rows, Written, threads};
 use crate::{Error, Result, lock, partitions};
@@ -29,9 +30,10 @@ use crate::{Error, Result, lock, partitions};
 const MIB: u64 = 1 << 20;
 /// What a stream may buffer, however much or little memory there is.
 const BUFFER_BYTES: (u64, u64) = (MIB, 64 * MIB);
-/// Streams that end with less than this write it together.
+/// Streams that end with less than this always write it together.
 const LEFTOVER_BYTES: u64 = 2 * MIB;
-const REMOTE_PARTITIONS_AT_ONCE: usize = 16;
+/// Most of a small file's time goes in waiting for the disk or the network.
+const PARTITIONS_AT_ONCE: usize = 16;
 
 type ByPartition = Vec<(Key, Vec<Add>)>;
 
@@ -123,10 +125,8 @@ impl NewFiles {
                 partitions: Mutex::default(),
             });
         }
-        let at_once =
-            if store.is_remote() { REMOTE_PARTITIONS_AT_ONCE } else { 2 * threads::cores() };
         let feeder = Feeder { intake, writers, memory, cancel: stop.child_token() };
-        let both = threads::join(&stop, || feeder.write(streams, at_once), || other(&staging));
+        let both = threads::join(&stop, || feeder.write(streams), || other(&staging));
         if cancel.is_cancelled() {
             return Err(Error::Cancelled);
         }
@@ -169,18 +169,14 @@ impl NewFiles {
 
 impl Feeder<'_> {
     /// Each writer's files, by partition.
-    fn write(
-        self,
-        streams: Vec<SendableRecordBatchStream>,
-        at_once: usize,
-    ) -> Result<Vec<ByPartition>> {
+    fn write(self, streams: Vec<SendableRecordBatchStream>) -> Result<Vec<ByPartition>> {
         let (runtime, count) = (Handle::current(), streams.len());
         let buffers = (count * self.writers.len()) as u64;
         self.memory.streams.fetch_add(buffers, Relaxed);
         // A query's partitions wait for one another, so each needs its own thread.
         let leftovers = threads::map(count, streams, |stream| {
             let stop_the_others = self.cancel.clone().drop_guard();
-            let leftover = self.drain(stream, &runtime)?;
+            let leftover = self.drain(stream, count as u64, &runtime)?;
             stop_the_others.disarm();
             Ok(leftover)
         });
@@ -188,20 +184,16 @@ impl Feeder<'_> {
         let leftovers = leftovers?;
         let finish = |(index, writer): (usize, &Writer<'_>)| {
             let batches = leftovers.iter().flat_map(|buffers| buffers[index].clone());
-            writer.stage(&batches.collect::<Vec<_>>())?;
-            let partitions = mem::take(&mut *lock(&writer.partitions)).into_iter().collect();
-            threads::map(at_once, partitions, |(key, files): (Key, _)| {
-                let files = writer.settle(&key, files)?;
-                Ok((key, files))
-            })
+            writer.finish(&batches.collect::<Vec<_>>())
         };
         self.writers.iter().enumerate().map(finish).collect()
     }
 
-    /// Returns each writer's last rows if they are few.
+    /// Returns each writer's last rows if they are few, or may be all that one file needs.
     fn drain(
         &self,
         mut stream: SendableRecordBatchStream,
+        streams: u64,
         runtime: &Handle,
     ) -> Result<Vec<Vec<RecordBatch>>> {
         let mut buffers = vec![(Vec::new(), 0); self.writers.len()];
@@ -223,7 +215,9 @@ impl Feeder<'_> {
             }
         }
         for (writer, (buffer, bytes)) in self.writers.iter().zip(&mut buffers) {
-            if *bytes > LEFTOVER_BYTES {
+            let fits_one_file =
+                *bytes * streams <= writer.target_size() && lock(&writer.partitions).is_empty();
+            if *bytes > LEFTOVER_BYTES && !fits_one_file {
                 writer.stage(&mem::take(buffer))?;
             }
         }
@@ -234,11 +228,7 @@ impl Feeder<'_> {
 impl Writer<'_> {
     fn stage(&self, batches: &[RecordBatch]) -> Result<()> {
         self.splitter.split(batches, |key, batches| {
-            let mut values = StringMap::default();
-            self.named(&key)
-                .for_each(|(name, value)| values.insert(name.into(), value.map(Into::into)));
-            let piece = data::write_file(self.staging, self.definition, STAGED, values, batches)?;
-            self.table_bytes.fetch_add(piece.size, Relaxed);
+            let piece = self.encode(&key, STAGED, batches)?;
             let mut partitions = lock(&self.partitions);
             let files = partitions.entry(key.clone()).or_default();
             files.push(piece);
@@ -250,6 +240,43 @@ impl Writer<'_> {
             }
             Ok(())
         })
+    }
+
+    /// Writes the last rows, and gives all the files.
+    fn finish(&self, batches: &[RecordBatch]) -> Result<ByPartition> {
+        let mut partitions: HashMap<Key, (Vec<Add>, Vec<Share>)> = HashMap::new();
+        for (key, files) in mem::take(&mut *lock(&self.partitions)) {
+            partitions.entry(key).or_default().0 = files;
+        }
+        // An empty string and a null have one key.
+        for (key, share) in self.splitter.shares(batches)? {
+            partitions.entry(key).or_default().1.push(share);
+        }
+        threads::map(
+            PARTITIONS_AT_ONCE,
+            Vec::from_iter(partitions),
+            |(key, (mut files, shares))| {
+                let rows = shares.iter().map(Share::gather).collect::<Result<Vec<_>>>()?.concat();
+                if files.is_empty() {
+                    let file = self.encode(&key, &self.folder_of(&key), &rows)?;
+                    return Ok((key, vec![file]));
+                }
+                files.extend(
+                    (!rows.is_empty()).then(|| self.encode(&key, STAGED, &rows)).transpose()?,
+                );
+                drop(rows);
+                let files = self.settle(&key, files)?;
+                Ok((key, files))
+            },
+        )
+    }
+
+    fn encode(&self, key: &Key, folder: &str, batches: &[RecordBatch]) -> Result<Add> {
+        let mut values = StringMap::default();
+        self.named(key).for_each(|(name, value)| values.insert(name.into(), value.map(Into::into)));
+        let file = data::write_file(self.staging, self.definition, folder, values, batches)?;
+        self.table_bytes.fetch_add(file.size, Relaxed);
+        Ok(file)
     }
 
     /// Merges until nothing is staged and at most one file is under half the target size.
@@ -277,8 +304,7 @@ impl Writer<'_> {
 
     /// Gives files in the table, usually one.
     fn merge(&self, key: &Key, inputs: Vec<Add>) -> Result<Vec<Add>> {
-        let folder = [self.folder, &partitions::folder(self.named(key))].join("/");
-        let folder = folder.trim_matches('/');
+        let folder = &self.folder_of(key);
         let job = Rewrite {
             store: self.staging,
             definition: self.definition,
@@ -319,6 +345,10 @@ impl Writer<'_> {
         let mut add = piece.clone();
         add.path = Add::new(&file, 0, StringMap::default()).path;
         Ok(add)
+    }
+
+    fn folder_of(&self, key: &Key) -> String {
+        [self.folder, &partitions::folder(self.named(key))].join("/").trim_matches('/').into()
     }
 
     fn named<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = (&'a str, Option<&'a str>)> {

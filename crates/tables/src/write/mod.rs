@@ -14,6 +14,7 @@ mod drop;
 mod edit;
 mod evolve;
 mod files;
+mod identity;
 mod insert;
 mod intake;
 mod maintenance;

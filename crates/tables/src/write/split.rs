@@ -1,6 +1,7 @@
 //! Sorting rows into their partitions.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::interleave_record_batch;
@@ -42,11 +43,16 @@ impl Splitter {
         batches: &[RecordBatch],
         mut take: impl FnMut(Key, &[RecordBatch]) -> Result<()>,
     ) -> Result<()> {
-        let Some(first) = batches.first() else { return Ok(()) };
+        self.shares(batches)?.into_iter().try_for_each(|(key, share)| take(key, &share.gather()?))
+    }
+
+    /// Finds each partition's rows, and leaves copying them for later.
+    pub fn shares(&self, batches: &[RecordBatch]) -> Result<Vec<(Key, Share)>> {
+        let Some(first) = batches.first() else { return Ok(Vec::new()) };
         let stored = batches.iter().map(|batch| batch.project(&self.stored_columns));
-        let stored = stored.collect::<Result<Vec<_>, _>>()?;
+        let stored = stored.collect::<Result<Arc<[_]>, _>>()?;
         if self.partition_columns.is_empty() {
-            return take(Key::new(), &stored);
+            return Ok(vec![(Key::new(), Share { stored, positions: None })]);
         }
         let field = |index: &usize| SortField::new(first.column(*index).data_type().clone());
         let converter = RowConverter::new(self.partition_columns.iter().map(field).collect())?;
@@ -62,17 +68,36 @@ impl Splitter {
                 }
             }
         }
-        let stored: Vec<_> = stored.iter().collect();
-        let gather = |positions: &[(u32, u32)]| {
-            let positions = positions.iter().map(|(batch, row)| (*batch as usize, *row as usize));
-            interleave_record_batch(&stored, &positions.collect::<Vec<_>>())
-        };
-        for positions in partitions.into_values() {
+        let is_alone = partitions.len() == 1;
+        let share = |positions: Vec<(u32, u32)>| {
             let (batch, row) = (&batches[positions[0].0 as usize], positions[0].1 as usize);
             let text = |index: &usize| partitions::text(batch.column(*index), row);
             let key = self.partition_columns.iter().map(text).collect::<Result<_>>()?;
-            take(key, &positions.chunks(BATCH_ROWS).map(gather).collect::<Result<Vec<_>, _>>()?)?;
-        }
-        Ok(())
+            Ok((key, Share { stored: stored.clone(), positions: (!is_alone).then_some(positions) }))
+        };
+        partitions.into_values().map(share).collect()
+    }
+}
+
+/// One partition's rows among some batches.
+pub struct Share {
+    stored: Arc<[RecordBatch]>,
+    /// Each row's batch and place there, unless the partition has every row.
+    positions: Option<Vec<(u32, u32)>>,
+}
+
+impl Share {
+    pub fn gather(&self) -> Result<Vec<RecordBatch>> {
+        let Some(positions) = &self.positions else { return Ok(self.stored.to_vec()) };
+        let gather = |positions: &[(u32, u32)]| {
+            // Arrow looks at every batch that it is given, so it gets only those with rows.
+            let (mut sources, mut places) = (Vec::new(), Vec::with_capacity(positions.len()));
+            for run in positions.chunk_by(|left, right| left.0 == right.0) {
+                places.extend(run.iter().map(|(_, row)| (sources.len(), *row as usize)));
+                sources.push(&self.stored[run[0].0 as usize]);
+            }
+            interleave_record_batch(&sources, &places)
+        };
+        Ok(positions.chunks(BATCH_ROWS).map(gather).collect::<Result<_, _>>()?)
     }
 }

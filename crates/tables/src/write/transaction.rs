@@ -5,7 +5,7 @@ use lakewarden_delta::{Change, Operation, Table, Terms};
 
 use super::destination::{Destination, Start, commit};
 use super::files::NewFiles;
-use super::{WriteOptions, Written};
+use super::{WriteOptions, Written, identity};
 use crate::snapshot::{DataFile, Snapshot};
 use crate::{Catalog, Error, Identity, Result};
 
@@ -47,7 +47,13 @@ impl Catalog {
             }
             return Ok(None);
         };
-        let table = destination.open(relied_on)?;
+        // The commit catches up with the log anyway, but only the latest shows a write to be done.
+        let is_current = self.shared.trial.is_none()
+            && options.transaction.is_none()
+            && relied_on.iter().all(|it| **it == snapshot.identity);
+        let replayed = is_current.then(|| self.replayed(&snapshot.identity, &destination.store));
+        let table = replayed.flatten().map_or_else(|| destination.open(relied_on), Ok)?;
+        table.ensure_writable()?;
         let is_done = |(app, number): &(String, i64)| table.last_write_of(app) >= Some(*number);
         if options.transaction.as_ref().is_some_and(is_done) {
             return Ok(None);
@@ -86,9 +92,12 @@ impl Transaction<'_> {
             add: added,
             data_change: true,
         };
+        let advanced = identity::advanced(self.snapshot)?;
         let terms = Terms {
             read,
-            redefine: self.snapshot.is_redefined().then_some(&*self.snapshot.definition),
+            redefine: advanced
+                .as_ref()
+                .or(self.snapshot.is_redefined().then_some(&*self.snapshot.definition)),
             change_files: &files.changes,
             ..self.options.terms()
         };

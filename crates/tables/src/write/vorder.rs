@@ -60,7 +60,8 @@ fn has_vorder(snapshot: &Snapshot, files: &[&DataFile], options: &WriteOptions) 
         let mark = footer_key(footer.file_metadata(), VORDER_KEY);
         Ok(mark.is_some_and(|mark| mark.eq_ignore_ascii_case("true")))
     };
-    let at_once = if files.iter().any(|it| it.store.is_remote()) { FOOTERS_AT_ONCE } else { 1 };
+    let is_remote = files.iter().any(|it| it.store.is_remote());
+    let at_once = if is_remote { FOOTERS_AT_ONCE } else { threads::cores() };
     Ok(snapshot.definition.wants_vorder()
         || snapshot.files.iter().any(|file| file.add.is_vordered())
         || threads::map(at_once, files.to_vec(), has_marked_footer)?.contains(&true))

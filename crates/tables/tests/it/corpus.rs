@@ -124,7 +124,7 @@ fn every_table_takes_its_own_rows_again_or_refuses_by_name() {
             Err(error) => refused.push(format!("{name}: {error}")),
         }
     }
-    let reasons = ["an identity", "breaks the generated column", "feature: liquid"];
+    let reasons = ["breaks the generated column", "feature: liquid"];
     assert_eq!(refused.len(), reasons.len(), "{refused:#?}");
     refused
         .iter()

@@ -281,7 +281,6 @@ fn a_write_that_would_break_a_rule_leaves_nothing() {
             "the invariant of column id (id > 1)",
         ),
         (json!({ "delta.generationExpression": "2" }), json!({}), "the generated column id (2)"),
-        (json!({ "delta.identity.start": 1 }), json!({}), "an identity"),
     ]
     .into_iter()
     .enumerate()
