@@ -7,7 +7,7 @@ Lakewarden and Sail are called through Spark Connect, and the others within this
 import shutil
 import statistics
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -225,7 +225,7 @@ class Arena:
             fresh_copy(self.source, self.copy)
         return seconds, found
 
-    def race(self, kind: str, sides: dict[str, Callable[[Job], Answer]]) -> dict[str, float]:
+    def race(self, kind: str, sides: Mapping[str, Callable[[Job], Answer]]) -> dict[str, float]:
         timings: dict[str, list[float]] = {name: [] for name in sides}
         answers = {}
         for name in [*sides] * self.repeat:
