@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from bench.context import Context
-from bench.graph import activities, python, star, tpch
+from bench.graph import activities, python, queries, star, tpch
 
 PEERS = list(star.WAYS)
 # At 50 million sales Spark takes many minutes and Sail fails, so they run only when asked for.
@@ -20,5 +20,6 @@ CASES: dict[str, Callable[[Context], Iterator[str]]] = {
     "activities": activities.trivial,
     "star-pyspark": python.star_schema,
     "python-activities": python.trivial,
+    "queries": queries.shapes,
     "tpch": tpch.scale_one,
 }

@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from bench.datasets import tpch_files, tpch_slices, write_with_pyarrow
+from bench.graph import events
 from bench.graph.work import TABLES
 
 TPCH_ROWS_PER_FILE = 500_000
@@ -87,6 +88,11 @@ def write_tpch(workspace: Path) -> None:
         write_with_pyarrow(folder(workspace, file.stem), tpch_slices(file, TPCH_ROWS_PER_FILE))
 
 
+def write_events(count: int, workspace: Path) -> None:
+    for name, rows in events.tables(count):
+        write_with_pyarrow(folder(workspace, name), events.files(rows))
+
+
 def folder(workspace: Path, name: str) -> Path:
     (workspace / TABLES / name).mkdir(parents=True)
     return workspace / TABLES / name
@@ -104,4 +110,6 @@ WORKSPACES: dict[str, Callable[[Path], None]] = {
     "star-5m": partial(write_star, 5_000_000),
     "star-50m": partial(write_star, 50_000_000),
     "tpch-1": write_tpch,
+    "events-200k": partial(write_events, 200_000),
+    "events-2m": partial(write_events, 2_000_000),
 }

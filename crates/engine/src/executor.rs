@@ -13,7 +13,7 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{ExecutionPlan, execute_stream_partitioned};
+use datafusion::physical_plan::{ExecutionPlan, displayable, execute_stream_partitioned};
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use lakewarden_functions::stopping;
@@ -116,6 +116,19 @@ impl Executor {
         let cause = error.find_root().to_string();
         Error::OutOfMemory { limit: self.limit, cause }
     }
+}
+
+/// Runs one of DataFusion's plans, so that tests can compare the engine's operators with its own.
+/// Gives the operators as `EXPLAIN` shows them, and the rows.
+#[doc(hidden)]
+pub async fn execute(plan: &LogicalPlan, limit: u64) -> crate::Result<(String, Vec<RecordBatch>)> {
+    let work = |job: Job| async {
+        let operators = displayable(job.plan.as_ref()).indent(false).to_string();
+        Ok((operators, job.collect(true).await?))
+    };
+    let executor = Executor::new(limit)?;
+    let outcome = executor.attempt(plan, &CancellationToken::new(), work).await;
+    outcome.map_err(|error| executor.explain(error))
 }
 
 /// A plan that is ready to run, once.

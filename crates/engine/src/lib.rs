@@ -33,6 +33,7 @@ pub use cache::{CacheMode, ViewUse};
 pub use caller::Caller;
 pub use config::Config;
 pub use error::{Error, Result, ScriptError};
+pub use executor::execute;
 pub use lakewarden_resolver::Column;
 pub use lakewarden_tables::{Catalog, CatalogOptions, Defaults, FileInfo, Fs, LakehouseInfo};
 pub use python::{Python, PythonFunction};

@@ -7,7 +7,8 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
-use datafusion::common::Result;
+use datafusion::common::{Result, internal_datafusion_err};
+use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{
     FairSpillPool, MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
 };
@@ -55,6 +56,12 @@ impl Memory {
             pool,
             pool_size,
         })
+    }
+
+    /// That of the session which runs the task.
+    pub fn of(context: &TaskContext) -> Result<Arc<Self>> {
+        let memory = context.session_config().get_extension();
+        memory.ok_or_else(|| internal_datafusion_err!("a query has no memory"))
     }
 
     pub fn in_use(&self) -> usize {

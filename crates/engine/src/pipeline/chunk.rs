@@ -12,6 +12,7 @@ use datafusion::arrow::datatypes::{DataType, Int32Type, Schema, SchemaRef};
 use datafusion::common::Result;
 
 pub(crate) type Codes = ScalarBuffer<u32>;
+pub(super) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 /// Where a column's codes are expected to come from. Columns of one origin share their codes.
 /// It is only a forecast: each chunk is checked.
@@ -35,6 +36,12 @@ impl Vector {
             None => Ok(self.values.clone()),
         }
     }
+}
+
+pub(super) fn flatten_all<'a>(
+    vectors: impl IntoIterator<Item = &'a Vector>,
+) -> Result<Vec<ArrayRef>> {
+    vectors.into_iter().map(Vector::flatten).collect()
 }
 
 pub(super) fn take_rows(values: &dyn Array, rows: &Codes) -> Result<ArrayRef> {
@@ -65,8 +72,7 @@ impl Chunk {
     }
 
     pub fn to_batch(&self, schema: &SchemaRef) -> Result<RecordBatch> {
-        let columns = self.columns.iter().map(Vector::flatten).collect::<Result<_>>()?;
-        batch_of(schema, columns, self.rows)
+        batch_of(schema, flatten_all(&self.columns)?, self.rows)
     }
 
     pub fn project(&self, columns: &[usize]) -> Self {
@@ -81,7 +87,7 @@ impl Chunk {
             let parts = || chunks.iter().map(|chunk| &chunk.columns[column]);
             let values = &chunks[0].columns[column].values;
             if !parts().all(|part| part.codes.is_some() && Arc::ptr_eq(&part.values, values)) {
-                let parts = parts().map(Vector::flatten).collect::<Result<Vec<_>>>()?;
+                let parts = flatten_all(parts())?;
                 let parts: Vec<_> = parts.iter().map(AsRef::as_ref).collect();
                 columns.push(Vector::flat(concat(&parts)?));
                 continue;
@@ -127,6 +133,29 @@ pub(super) fn batch_of(
 ) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+}
+
+/// One batch of all the rows. Each column's parts are freed before the next is copied.
+pub(super) fn merge_batches(schema: &SchemaRef, batches: Vec<RecordBatch>) -> Result<RecordBatch> {
+    if batches.is_empty() {
+        return Ok(RecordBatch::new_empty(schema.clone()));
+    }
+    let rows = batches.iter().map(RecordBatch::num_rows).sum();
+    let mut batches: Vec<_> = batches.into_iter().map(|it| it.into_parts().1.into_iter()).collect();
+    let columns = schema.fields().iter().map(|_| {
+        let parts: Vec<_> = batches.iter_mut().filter_map(Iterator::next).collect();
+        Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+    });
+    batch_of(schema, columns.collect::<Result<_>>()?, rows)
+}
+
+/// The rows in batches of at most `size`, none of which keeps a larger whole alive.
+pub(super) fn slices(whole: RecordBatch, size: usize) -> Batches {
+    let rows = whole.num_rows();
+    Box::new((0..rows).step_by(size).map(move |start| match rows <= size {
+        true => Ok(whole.clone()),
+        false => compact_batch(&whole.slice(start, size.min(rows - start))),
+    }))
 }
 
 /// Something worked out for each entry of some dictionaries, and kept while they are in use.

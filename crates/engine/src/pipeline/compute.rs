@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, NullArray};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, NullArray};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
@@ -11,48 +11,66 @@ use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{PhysicalExpr, PhysicalExprRef};
 use datafusion::physical_expr_common::physical_expr::is_volatile;
 
-use super::chunk::{Chunk, Origin, PerDictionary, Vector, batch_of, shared_codes};
+use super::chunk::{
+    Chunk, Codes, Origin, PerDictionary, Vector, batch_of, flatten_all, shared_codes,
+};
 
 /// An expression that is given only the columns that it reads.
 #[derive(Debug)]
 struct Formula {
     expr: PhysicalExprRef,
     inputs: Vec<usize>,
-    /// The other columns keep their places, with no values.
+    /// Where the expression finds each input. Any other column has no values.
+    places: Vec<usize>,
     schema: SchemaRef,
 }
 
 impl Formula {
-    fn new(expr: PhysicalExprRef, types: &[DataType]) -> Self {
+    /// `added` are the types of further columns, after those of the schema.
+    fn new(expr: PhysicalExprRef, schema: &Schema, added: &[DataType]) -> Result<Self> {
         let mut inputs: Vec<_> = collect_columns(&expr).iter().map(Column::index).collect();
         inputs.sort_unstable();
         inputs.dedup();
-        let fields = types.iter().enumerate().map(|(index, data_type)| {
-            let data_type = if inputs.contains(&index) { data_type } else { &DataType::Null };
-            Field::new(index.to_string(), data_type.clone(), true)
-        });
-        Self { expr, schema: Arc::new(Schema::new(fields.collect::<Vec<_>>())), inputs }
+        let known = schema.fields().len();
+        let (expr, places, width) = match has_lambda(&expr)? {
+            true => (expr, inputs.clone(), known),
+            false => (renumbered(expr, &inputs)?, (0..inputs.len()).collect(), inputs.len()),
+        };
+        let mut types = vec![&DataType::Null; width];
+        for (&input, &place) in inputs.iter().zip(&places) {
+            let field = schema.fields().get(input);
+            types[place] = field.map_or_else(|| &added[input - known], |it| it.data_type());
+        }
+        let field =
+            |(place, it): (usize, &DataType)| Field::new(place.to_string(), it.clone(), true);
+        let fields: Vec<_> = types.into_iter().enumerate().map(field).collect();
+        Ok(Self { expr, inputs, places, schema: Arc::new(Schema::new(fields)) })
     }
 
     fn on_arrays(&self, inputs: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
         let absent: ArrayRef = Arc::new(NullArray::new(rows));
         let mut columns = vec![absent; self.schema.fields().len()];
-        self.inputs.iter().zip(inputs).for_each(|(&index, input)| columns[index] = input.clone());
+        self.places.iter().zip(inputs).for_each(|(&place, input)| columns[place] = input.clone());
         self.expr.evaluate(&batch_of(&self.schema, columns, rows)?)?.into_array(rows)
     }
 
-    fn on_rows(&self, chunk: &Chunk) -> Result<Vector> {
-        let inputs = self.inputs.iter().map(|&index| chunk.columns[index].flatten());
-        self.on_arrays(&inputs.collect::<Result<Vec<_>>>()?, chunk.rows).map(Vector::flat)
+    /// `added` are further columns, after the chunk's.
+    fn on_rows(&self, chunk: &Chunk, added: &[Vector]) -> Result<Vector> {
+        let known = chunk.columns.len();
+        let input = |&it: &usize| chunk.columns.get(it).unwrap_or_else(|| &added[it - known]);
+        if as_column(&self.expr).is_some() {
+            return Ok(input(&self.inputs[0]).clone());
+        }
+        self.on_arrays(&flatten_all(self.inputs.iter().map(input))?, chunk.rows).map(Vector::flat)
     }
 
     fn on_dictionary(&self, chunk: &Chunk, memo: &mut PerDictionary<ArrayRef>) -> Result<Vector> {
         let inputs: Vec<_> = self.inputs.iter().map(|&index| &chunk.columns[index]).collect();
-        let Some(codes) = shared_codes(&inputs) else { return self.on_rows(chunk) };
+        let Some(codes) = shared_codes(&inputs) else { return self.on_rows(chunk, &[]) };
         let entries = inputs[0].values.len();
         match memo.get(&inputs, chunk.rows, |inputs| self.on_arrays(inputs, entries))? {
             Some(values) => Ok(Vector { values: values.clone(), codes: Some(codes.clone()) }),
-            None => self.on_rows(chunk),
+            None => self.on_rows(chunk, &[]),
         }
     }
 }
@@ -60,6 +78,7 @@ impl Formula {
 /// An expression, divided into the parts that read one dictionary each and the rest.
 #[derive(Debug)]
 pub(super) struct Computation {
+    written: PhysicalExprRef,
     whole: Formula,
     parts: Vec<Formula>,
     /// Reads the parts' results as further columns.
@@ -69,29 +88,26 @@ pub(super) struct Computation {
 
 impl Computation {
     pub fn new(expr: &PhysicalExprRef, schema: &Schema, origins: &[Origin]) -> Result<Arc<Self>> {
-        let mut types: Vec<_> = schema.fields().iter().map(|it| it.data_type().clone()).collect();
-        let whole = Formula::new(expr.clone(), &types);
+        let whole = Formula::new(expr.clone(), schema, &[])?;
         let origin_of = |expr: &PhysicalExprRef| {
             let columns = collect_columns(expr);
             let mut origins = columns.iter().map(|column| origins[column.index()]);
             let first = origins.next()?.filter(|_| !is_volatile(expr));
             first.filter(|_| origins.all(|origin| origin == first))
         };
-        // A lambda's variables are numbered after the columns, so none may be added.
-        let has_lambda = expr.exists(|expr| Ok(expr.downcast_ref::<LambdaExpr>().is_some()))?;
-        let mut parts = Vec::new();
+        let (has_lambda, mut parts, mut types) = (has_lambda(expr)?, Vec::new(), Vec::new());
         let rest = expr.clone().transform_down(|part| {
             if has_lambda || as_column(&part).is_some() || origin_of(&part).is_none() {
                 return Ok(Transformed::no(part));
             }
-            let column: PhysicalExprRef =
-                Arc::new(Column::new(&types.len().to_string(), types.len()));
+            let column = column_at(origins.len() + parts.len());
             types.push(part.data_type(schema)?);
-            parts.push(Formula::new(part, &types[..origins.len()]));
+            parts.push(Formula::new(part, schema, &[])?);
             Ok(Transformed::new(column, true, TreeNodeRecursion::Jump))
         })?;
         let origin = origin_of(expr).filter(|_| !has_lambda);
-        Ok(Arc::new(Self { whole, parts, rest: Formula::new(rest.data, &types), origin }))
+        let rest = Formula::new(rest.data, schema, &types)?;
+        Ok(Arc::new(Self { written: expr.clone(), whole, parts, rest, origin }))
     }
 
     pub fn start(self: &Arc<Self>) -> Evaluator {
@@ -100,8 +116,28 @@ impl Computation {
     }
 
     pub fn expr(&self) -> &dyn PhysicalExpr {
-        self.whole.expr.as_ref()
+        self.written.as_ref()
     }
+}
+
+/// A lambda's variables are numbered after the columns, so none of those may be added or moved.
+fn has_lambda(expr: &PhysicalExprRef) -> Result<bool> {
+    expr.exists(|expr| Ok(expr.downcast_ref::<LambdaExpr>().is_some()))
+}
+
+/// Numbers the columns by their positions in the sorted list.
+fn renumbered(expr: PhysicalExprRef, columns: &[usize]) -> Result<PhysicalExprRef> {
+    let renumbered = expr.transform_up(|part| {
+        Ok(match as_column(&part).and_then(|column| columns.binary_search(&column).ok()) {
+            Some(place) => Transformed::yes(column_at(place)),
+            None => Transformed::no(part),
+        })
+    });
+    Ok(renumbered?.data)
+}
+
+fn column_at(index: usize) -> PhysicalExprRef {
+    Arc::new(Column::new(&index.to_string(), index))
 }
 
 pub(super) fn as_column(expr: &PhysicalExprRef) -> Option<usize> {
@@ -120,23 +156,22 @@ impl Evaluator {
         if let Some(memos) = &mut self.memos {
             let results = parts.iter().zip(memos).map(|(it, memo)| it.on_dictionary(chunk, memo));
             match results.collect::<Result<Vec<_>>>() {
-                Ok(results) => return finish(rest, chunk, results),
+                Ok(results) => return rest.on_rows(chunk, &results),
                 // The value at fault may be one that no row has, or that a CASE guards against.
                 Err(_) => self.memos = None,
             }
         }
-        whole.on_rows(chunk)
+        whole.on_rows(chunk, &[])
     }
-}
 
-fn finish(rest: &Formula, chunk: &Chunk, mut parts: Vec<Vector>) -> Result<Vector> {
-    match as_column(&rest.expr) {
-        Some(column) if column < chunk.columns.len() => Ok(chunk.columns[column].clone()),
-        Some(_) => Ok(parts.swap_remove(0)),
-        None => {
-            let columns = chunk.columns.iter().cloned().chain(parts).collect();
-            rest.on_rows(&Chunk { columns, rows: chunk.rows })
-        }
+    /// The rows for which a condition is true, unless it is for all.
+    pub fn rows_that_pass(&mut self, chunk: &Chunk) -> Result<Option<Codes>> {
+        let verdicts = self.evaluate(chunk)?.flatten()?;
+        let passed = match verdicts.nulls() {
+            Some(nulls) => verdicts.as_boolean().values() & nulls.inner(),
+            None => verdicts.as_boolean().values().clone(),
+        };
+        Ok((passed.count_set_bits() < chunk.rows).then(|| passed.set_indices_u32().collect()))
     }
 }
 

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{AsArray, RecordBatch};
-use datafusion::arrow::compute::{BatchCoalescer, prep_null_mask_filter};
-use datafusion::arrow::datatypes::{DataType, SchemaRef};
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::compute::BatchCoalescer;
+use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, Statistics, internal_datafusion_err};
@@ -24,10 +24,10 @@ use datafusion::physical_plan::{
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt, future};
 
-use super::aggregate::Aggregation;
 use super::chunk::{Chunk, Importer, Origin};
 use super::compute::{Computation, evaluate_all, start_all};
-use super::lookup::Lookup;
+use super::group::Aggregation;
+use super::join::Lookup;
 
 /// No chunk in it is empty.
 pub(crate) type ChunkStream = BoxStream<'static, Result<Chunk>>;
@@ -102,6 +102,15 @@ impl PipelineExec {
         &self.origins
     }
 
+    /// Expressions of the last step's columns, which are those of `schema`.
+    pub(super) fn computations(
+        &self,
+        exprs: impl IntoIterator<Item = PhysicalExprRef>,
+        schema: &Schema,
+    ) -> Result<Vec<Arc<Computation>>> {
+        exprs.into_iter().map(|expr| Computation::new(&expr, schema, &self.origins)).collect()
+    }
+
     /// The rows after the last step, still coded.
     pub fn chunks(&self, partition: usize, context: &Arc<TaskContext>) -> Result<ChunkStream> {
         let source = match &self.source {
@@ -142,17 +151,11 @@ impl Step {
             Self::Filter(predicate, kept) => {
                 let (mut predicate, kept) = (predicate.start(), kept.clone());
                 let mut filter = move |chunk: Chunk| {
-                    let verdicts = predicate.evaluate(&chunk)?.flatten()?;
-                    let verdicts = match verdicts.null_count() {
-                        0 => verdicts.as_boolean().clone(),
-                        _ => prep_null_mask_filter(verdicts.as_boolean()),
-                    };
-                    let chunk = chunk.project(&kept);
-                    match verdicts.true_count() {
-                        0 => Ok(None),
-                        all if all == chunk.rows => Ok(Some(chunk)),
-                        _ => chunk.select(&verdicts.values().set_indices_u32().collect()).map(Some),
-                    }
+                    Ok(match predicate.rows_that_pass(&chunk)? {
+                        None => Some(chunk.project(&kept)),
+                        Some(rows) if rows.is_empty() => None,
+                        Some(rows) => Some(chunk.project(&kept).select(&rows)?),
+                    })
                 };
                 chunks.try_filter_map(move |chunk| future::ready(filter(chunk))).boxed()
             }
@@ -198,7 +201,7 @@ impl ExecutionPlan for PipelineExec {
             Source::Chunks(_) => None,
         };
         let builds = self.steps.iter().filter_map(|step| match step {
-            Step::Lookup(lookup) => Some(&lookup.build),
+            Step::Lookup(lookup) => Some(&lookup.join.build),
             _ => None,
         });
         source.into_iter().chain(builds).collect()
@@ -291,7 +294,9 @@ impl DisplayAs for PipelineExec {
             match step {
                 Step::Filter(predicate, _) => write!(f, " -> filter({})", predicate.expr())?,
                 Step::Project(_) => write!(f, " -> project")?,
-                Step::Lookup(it) => write!(f, " -> lookup({}, {})", it.kind, list(&it.probe_keys))?,
+                Step::Lookup(Lookup { join, .. }) => {
+                    write!(f, " -> lookup({}, {})", join.kind, list(&join.probe_keys))?
+                }
             }
         }
         self.aggregation.iter().try_for_each(|it| write!(f, " -> group({})", list(&it.keys)))

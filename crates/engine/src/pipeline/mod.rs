@@ -1,4 +1,4 @@
-//! Filters, projections, joins and aggregation that work on dictionary codes.
+//! The engine's own operators. Filters, projections, joins and aggregation form *pipelines*.
 //!
 //! DataFusion fixes each column's representation when it plans, and copies every column at every
 //! join. Within a pipeline, a column may instead be *coded*: a row holds only the position of its
@@ -7,20 +7,31 @@
 //! hashed, expressions evaluated and groups found once for each distinct value, and values are
 //! copied only if they leave the pipeline.
 
-mod aggregate;
+mod blocking;
 mod chunk;
 mod compute;
 mod exec;
-mod feeding;
 mod fuse;
-mod groups;
-mod index;
-mod key_set;
-mod lookup;
-mod sieve;
-mod skipping;
+mod group;
+mod join;
+mod keys;
+mod lanes;
+mod sort;
 mod window;
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::physical_plan::{ChildrenPropertiesMode, ExecutionPlan, ReplaceChildrenOptions};
 
 pub(crate) use chunk::{Chunk, Origin, Vector, compact, compact_batch};
 pub(crate) use exec::{ChunkSource, ChunkStream, PipelineExec};
 pub(crate) use fuse::fuse;
+pub(crate) use group::count_in_tables;
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+/// The new inputs give the same rows as the old.
+fn with_inputs(node: Plan, inputs: Vec<Plan>) -> Result<Plan> {
+    node.replace_children(inputs, ReplaceChildrenOptions::new(ChildrenPropertiesMode::Keep))
+}

@@ -60,9 +60,16 @@ struct Search {
 impl Search {
     fn visit(&mut self, plan: LogicalPlan) -> Result<Relation> {
         if let Some((inputs, conditions)) = inner_joins(&plan) {
-            let relations = inputs.into_iter().map(|input| self.visit(input));
-            let relations = relations.collect::<Result<_>>()?;
+            let relations = self.visit_all(inputs)?;
             return self.join_greedily(relations, conditions)?.with_columns(plan.schema());
+        }
+        if let LogicalPlan::Join(join) = &plan
+            && join.join_type == JoinType::LeftSemi
+            && is_movable(join)
+            && let Some((inputs, conditions)) = inner_joins(&join.left)
+        {
+            let relations = self.visit_all(inputs)?;
+            return self.semi_join(join, relations, conditions)?.with_columns(plan.schema());
         }
         let mut inputs = Vec::new();
         let plan = plan.map_children(|input| {
@@ -70,8 +77,16 @@ impl Search {
             inputs.push(estimate);
             Ok(Transformed::yes(plan))
         })?;
-        let estimate = Estimate::of(&plan.data, &inputs);
-        let plan = match (plan.data, inputs.as_slice()) {
+        self.smaller_side_first(plan.data, &inputs)
+    }
+
+    fn visit_all(&mut self, plans: Vec<LogicalPlan>) -> Result<Vec<Relation>> {
+        plans.into_iter().map(|plan| self.visit(plan)).collect()
+    }
+
+    fn smaller_side_first(&mut self, plan: LogicalPlan, inputs: &[Estimate]) -> Result<Relation> {
+        let estimate = Estimate::of(&plan, inputs);
+        let plan = match (plan, inputs) {
             (LogicalPlan::Join(join), [left, right]) => {
                 self.largest_build = self.largest_build.max(left.rows.min(right.rows));
                 if left.rows > right.rows { swapped(join)? } else { LogicalPlan::Join(join) }
@@ -79,6 +94,37 @@ impl Search {
             (plan, _) => plan,
         };
         Ok(Relation { plan, estimate })
+    }
+
+    /// Joins the relations of a semi join's left side. One that the semi join alone would halve
+    /// is filtered first.
+    fn semi_join(
+        &mut self,
+        join: &Join,
+        mut relations: Vec<Relation>,
+        conditions: Vec<Expr>,
+    ) -> Result<Relation> {
+        let right = self.visit(join.right.as_ref().clone())?;
+        let with_left = |left: &Relation| {
+            let (schema, sides) = (left.plan.schema().clone(), [left, &right]);
+            let estimates = sides.map(|side| side.estimate.clone());
+            let [left, right] = sides.map(|side| Arc::new(side.plan.clone()));
+            (LogicalPlan::Join(Join { left, right, schema, ..join.clone() }), estimates)
+        };
+        // A key that is computed could fail on a row that the other joins remove.
+        let has_keys = |relation: &&mut Relation| {
+            let is_own = |key: &Expr| key.try_as_col().is_some() && relation.covers(key);
+            join.filter.is_none() && join.on.iter().all(|(key, _)| is_own(key))
+        };
+        if let Some(relation) = relations.iter_mut().find(has_keys) {
+            let (plan, inputs) = with_left(relation);
+            if Estimate::of(&plan, &inputs).rows * 2.0 <= relation.estimate.rows {
+                *relation = self.smaller_side_first(plan, &inputs)?;
+                return self.join_greedily(relations, conditions);
+            }
+        }
+        let (plan, inputs) = with_left(&self.join_greedily(relations, conditions)?);
+        self.smaller_side_first(plan, &inputs)
     }
 
     /// Repeatedly joins the two relations whose result is smallest.
@@ -128,15 +174,15 @@ fn as_inner_join(plan: &LogicalPlan) -> Option<&Join> {
         LogicalPlan::Projection(it) if it.expr.iter().all(|it| matches!(it, Expr::Column(_))) => {
             as_inner_join(&it.input)
         }
-        LogicalPlan::Join(join) => {
-            let keys = join.on.iter().flat_map(|(left, right)| [left, right]);
-            let movable = join.join_type == JoinType::Inner
-                && join.null_equality == NullEquality::NullEqualsNothing
-                && !keys.chain(&join.filter).any(Expr::is_volatile);
-            movable.then_some(join)
-        }
+        LogicalPlan::Join(it) if it.join_type == JoinType::Inner && is_movable(it) => Some(it),
         _ => None,
     }
+}
+
+fn is_movable(join: &Join) -> bool {
+    let keys = join.on.iter().flat_map(|(left, right)| [left, right]);
+    join.null_equality == NullEquality::NullEqualsNothing
+        && !keys.chain(&join.filter).any(Expr::is_volatile)
 }
 
 /// The two sides of an equality between the relations, in their order.

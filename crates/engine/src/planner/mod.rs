@@ -120,11 +120,11 @@ impl Planner {
         let options = &mut state.config_mut().options_mut().optimizer;
         if plan.exists(|node| Ok(matches!(node, LogicalPlan::Join(_))))? {
             let (ordered, largest_build) = join_order::choose(plan)?;
-            plan = prune_columns(ordered)?;
+            plan = prune_fenced(ordered)?;
             options.repartition_joins = strategy == Strategy::Frugal
                 || (partitions > FEW_PARTITIONS && largest_build > LARGE_BUILD_ROWS);
         }
-        let plan = guards::restore(plan)?;
+        let plan = pipeline::count_in_tables(guards::restore(plan)?)?;
         let reads_in_order = crate::cache::reads_in_order(&plan);
         let plan = order::keep_sorts(dictionaries::read_coded(plan)?)?;
         options.enable_round_robin_repartition = !reads_in_order && !plan.transformed;
@@ -136,6 +136,10 @@ impl Planner {
 
 /// Narrows every node, scans included, to the columns that the plan's result depends on.
 pub(crate) fn prune_columns(plan: LogicalPlan) -> Result<LogicalPlan> {
+    prune_fenced(fences::add(plan)?)
+}
+
+fn prune_fenced(plan: LogicalPlan) -> Result<LogicalPlan> {
     let optimizer = Optimizer::with_rules(vec![Arc::new(OptimizeProjections::new())]);
-    optimizer.optimize(fences::add(plan)?, &OptimizerContext::new().with_max_passes(1), |_, _| {})
+    optimizer.optimize(plan, &OptimizerContext::new().with_max_passes(1), |_, _| {})
 }

@@ -104,6 +104,17 @@ fn the_largest_table_is_probed_however_the_query_is_written() {
 }
 
 #[test]
+fn a_selective_semi_join_comes_before_the_other_joins() {
+    let world = star();
+    let query = "SELECT count(*), sum(id) FROM facts f JOIN once d ON f.k = d.k
+        WHERE id IN (SELECT k FROM once WHERE label = 'g1')";
+    let ids: Vec<_> = (10..53).filter(|&id| labels(Some(id), false) == ["g1"]).collect();
+    assert_eq!(world.run(query), [format!("{} {}", ids.len(), ids.iter().sum::<i64>())]);
+    let plan = world.run(&format!("EXPLAIN {query}")).concat();
+    assert!(plan.find("lookup(RightSemi").unwrap() < plan.find("lookup(Inner").unwrap(), "{plan}");
+}
+
+#[test]
 fn many_groups_leave_the_grid_for_a_hash_table() {
     let world = star();
     let query = "SELECT d.key, id % 19000, count(*), sum(id) FROM facts f JOIN once d ON f.k = d.k GROUP BY 1, 2";

@@ -45,6 +45,33 @@ fn joins_sorts_and_groups_larger_than_memory_complete() {
 }
 
 #[test]
+fn distinct_counts_take_memory_by_the_value() {
+    let world = World::with(CacheMode::Off, STARVED);
+    world.run(
+        "CREATE TEMP VIEW v AS SELECT id, concat('a long label ', id % 3) s FROM range(40000)",
+    );
+    assert_eq!(world.run("SELECT count(DISTINCT id DIV 6, s) FROM v"), ["20001"]);
+    let each = "SELECT count(DISTINCT s) n FROM v GROUP BY id DIV 4";
+    assert_eq!(world.run(&format!("SELECT count(*), sum(n) FROM ({each})")), ["10000 30000"]);
+}
+
+/// Each has ten billion pairs, which no run of the tests would wait for.
+#[test]
+fn joins_do_not_visit_pairs_that_cannot_matter() {
+    let world = World::new();
+    for (join, rows) in [
+        ("SEMI JOIN range(100001) b ON a.id % 2 = b.id % 2", 100_000),
+        ("SEMI JOIN range(100001) b ON a.id % 2 = b.id % 2 AND a.id <> b.id", 100_000),
+        ("ANTI JOIN range(99999) b ON a.id % 2 = b.id % 2 AND a.id <> b.id", 0),
+        ("JOIN range(100000) b ON a.id BETWEEN b.id * 2 AND b.id * 2 + 1", 100_000),
+        ("LEFT JOIN range(50000) b ON b.id >= a.id AND b.id < a.id + 2", 149_999),
+    ] {
+        let count = world.run(&format!("SELECT count(*) FROM range(100000) a {join}"));
+        assert_eq!(count, [rows.to_string()], "{join}");
+    }
+}
+
+#[test]
 fn the_cache_gives_way_to_a_query() {
     let world = World::with(CacheMode::Automatic, 192 << 20);
     world.run("CACHE TABLE v AS SELECT id, concat(id, repeat('x', 1000)) s FROM range(45000)");

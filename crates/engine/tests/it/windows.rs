@@ -5,7 +5,7 @@ use lakewarden_engine::CacheMode;
 use crate::support::{AMPLE, STARVED, World};
 
 /// Each function, and its value in terms of a row's position `i` among its partition's `n`.
-const CASES: [(&str, &str); 11] = [
+const CASES: [(&str, &str); 16] = [
     ("row_number() OVER w", "i + 1"),
     ("rank() OVER (PARTITION BY p ORDER BY i DIV 3)", "i DIV 3 * 3 + 1"),
     ("dense_rank() OVER (PARTITION BY p ORDER BY i DIV 3)", "i DIV 3 + 1"),
@@ -19,6 +19,15 @@ const CASES: [(&str, &str); 11] = [
         "least(i, 2) + 1 + least(n - 1 - i, 1)",
     ),
     ("first(i) OVER w", "0"),
+    ("sum(i / 2) OVER w", "i * (i + 1) / 4"),
+    ("sum(CAST(i AS DECIMAL(9, 2))) OVER w", "i * (i + 1) DIV 2"),
+    ("avg(i) OVER (PARTITION BY p ORDER BY i ROWS 4 PRECEDING)", "(i + greatest(i - 4, 0)) / 2"),
+    ("last(IF(i % 2000 = 3, i, NULL), true) OVER w", "IF(i < 3, NULL, i - (i - 3) % 2000)"),
+    (
+        "first(IF(i % 2000 = 0, i, NULL), true)
+           OVER (PARTITION BY p ORDER BY i ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING)",
+        "IF(i + pmod(-i, 2000) < n, i + pmod(-i, 2000), NULL)",
+    ),
     ("cume_dist() OVER w", "(i + 1) / n"),
 ];
 

@@ -9,13 +9,17 @@ use datafusion::arrow::datatypes::Schema;
 use datafusion::common::Result;
 use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
-use datafusion::physical_expr::window::{PlainAggregateWindowExpr, StandardWindowExpr, WindowExpr};
+use datafusion::physical_expr::window::{
+    PlainAggregateWindowExpr, SlidingAggregateWindowExpr, StandardWindowExpr, WindowExpr,
+};
 use datafusion::physical_plan::windows::WindowUDFExpr;
 
 use super::Changes;
+use super::cumulative::Cumulative;
 use super::general::General;
-use crate::pipeline::aggregate::accumulator;
+use super::nearby::Nearby;
 use crate::pipeline::chunk::take_rows;
+use crate::pipeline::group::accumulator;
 
 /// The results of consecutive rows.
 pub(super) enum Run {
@@ -44,60 +48,83 @@ pub(super) trait Partitioned: Send {
     fn size(&self) -> usize;
 }
 
-enum Function {
-    Ranking(Ranking),
-    Partitioned(Box<dyn Partitioned>),
+/// A function that takes a batch at a time, whatever its partitions.
+pub(super) trait Streaming: Send {
+    /// `starts` are the rows that begin a partition. Gives the results that are settled.
+    fn push(&mut self, batch: &RecordBatch, starts: &[usize]) -> Result<Vec<Run>>;
+
+    /// The remaining results.
+    fn end(&mut self) -> Result<Vec<Run>> {
+        Ok(Vec::new())
+    }
+
+    fn size(&self) -> usize {
+        0
+    }
+}
+
+impl<Function: Partitioned> Streaming for Function {
+    fn push(&mut self, batch: &RecordBatch, starts: &[usize]) -> Result<Vec<Run>> {
+        let (first, mut runs) = (starts.first().copied().unwrap_or(batch.num_rows()), Vec::new());
+        if first > 0 {
+            runs.extend(self.extend(&batch.slice(0, first))?);
+        }
+        let Some(&last) = starts.last() else { return Ok(runs) };
+        runs.extend(Partitioned::end(self)?);
+        if last > first {
+            let lengths: Vec<_> = starts.windows(2).map(|pair| pair[1] - pair[0]).collect();
+            runs.push(Run::Each(self.whole(&batch.slice(first, last - first), &lengths)?));
+        }
+        runs.extend(self.extend(&batch.slice(last, batch.num_rows() - last))?);
+        Ok(runs)
+    }
+
+    fn end(&mut self) -> Result<Vec<Run>> {
+        Ok(Partitioned::end(self)?.into_iter().collect())
+    }
+
+    fn size(&self) -> usize {
+        Partitioned::size(self)
+    }
+}
+
+pub(super) fn as_aggregate(window: &dyn WindowExpr) -> Option<&AggregateFunctionExpr> {
+    let plain = window.as_any().downcast_ref().map(PlainAggregateWindowExpr::get_aggregate_expr);
+    plain.or(window.as_any().downcast_ref().map(SlidingAggregateWindowExpr::get_aggregate_expr))
+}
+
+/// A function that is no aggregate, and its name.
+pub(super) fn as_builtin(window: &dyn WindowExpr) -> Option<(&str, &WindowUDFExpr)> {
+    let standard = window.as_any().downcast_ref::<StandardWindowExpr>()?;
+    let called = standard.get_standard_func_expr().as_any().downcast_ref::<WindowUDFExpr>()?;
+    Some((called.fun().name(), called))
 }
 
 pub(super) struct Running {
-    function: Function,
+    function: Box<dyn Streaming>,
     results: VecDeque<Run>,
 }
 
 impl Running {
-    pub fn new(function: &Arc<dyn WindowExpr>, schema: &Schema) -> Result<Self> {
-        let frame = function.get_window_frame();
-        let is_whole = frame.start_bound.is_unbounded() && frame.end_bound.is_unbounded();
-        let aggregate = function.as_any().downcast_ref::<PlainAggregateWindowExpr>();
-        let function = match (Ranking::new(function.as_ref()), aggregate.filter(|_| is_whole)) {
-            (Some(ranking), _) => Function::Ranking(ranking),
-            (None, Some(it)) => {
-                let aggregate = Arc::new(it.get_aggregate_expr().clone());
-                Function::Partitioned(Box::new(Total { aggregate, open: None }))
-            }
-            (None, None) => Function::Partitioned(Box::new(General::new(function, schema))),
-        };
-        Ok(Self { function, results: VecDeque::new() })
+    pub fn new(window: &Arc<dyn WindowExpr>, schema: &Schema) -> Self {
+        fn boxed(function: impl Streaming + 'static) -> Box<dyn Streaming> {
+            Box::new(function)
+        }
+        let function = (Ranking::new(window.as_ref()).map(boxed))
+            .or_else(|| Total::new(window.as_ref()).map(boxed))
+            .or_else(|| Cumulative::new(window.as_ref()).map(boxed))
+            .or_else(|| Nearby::new(window.as_ref()).map(boxed))
+            .unwrap_or_else(|| boxed(General::new(window, schema)));
+        Self { function, results: VecDeque::new() }
     }
 
-    /// `starts` are the rows that begin a partition.
     pub fn push(&mut self, batch: &RecordBatch, starts: &[usize]) -> Result<()> {
-        let function = match &mut self.function {
-            Function::Ranking(ranking) => {
-                self.results.push_back(Run::Each(ranking.rank(batch, starts)?));
-                return Ok(());
-            }
-            Function::Partitioned(function) => function,
-        };
-        let first = starts.first().copied().unwrap_or(batch.num_rows());
-        if first > 0 {
-            self.results.extend(function.extend(&batch.slice(0, first))?);
-        }
-        let Some(&last) = starts.last() else { return Ok(()) };
-        self.results.extend(function.end()?);
-        if last > first {
-            let lengths: Vec<_> = starts.windows(2).map(|pair| pair[1] - pair[0]).collect();
-            let values = function.whole(&batch.slice(first, last - first), &lengths)?;
-            self.results.push_back(Run::Each(values));
-        }
-        self.results.extend(function.extend(&batch.slice(last, batch.num_rows() - last))?);
+        self.results.extend(self.function.push(batch, starts)?);
         Ok(())
     }
 
     pub fn end(&mut self) -> Result<()> {
-        if let Function::Partitioned(function) = &mut self.function {
-            self.results.extend(function.end()?);
-        }
+        self.results.extend(self.function.end()?);
         Ok(())
     }
 
@@ -134,11 +161,7 @@ impl Running {
             Run::Each(values) | Run::Same(values, _) => values.get_array_memory_size(),
         });
         // Results that wait for another function's can pile up. The newest are rows in flight.
-        let waiting: usize = results.rev().skip(3).sum();
-        match &self.function {
-            Function::Ranking(_) => waiting,
-            Function::Partitioned(function) => waiting + function.size(),
-        }
+        results.rev().skip(3).sum::<usize>() + self.function.size()
     }
 }
 
@@ -157,9 +180,7 @@ struct Ranking {
 
 impl Ranking {
     fn new(function: &dyn WindowExpr) -> Option<Self> {
-        let standard = function.as_any().downcast_ref::<StandardWindowExpr>()?;
-        let called = standard.get_standard_func_expr().as_any().downcast_ref::<WindowUDFExpr>()?;
-        let name = called.fun().name();
+        let (name, _) = as_builtin(function)?;
         let keys = function.order_by().iter().map(|key| key.expr.clone());
         let ties = match name {
             "row_number" => None,
@@ -168,8 +189,10 @@ impl Ranking {
         };
         Some(Self { ties, is_dense: name == "dense_rank", position: 0, rank: 0 })
     }
+}
 
-    fn rank(&mut self, batch: &RecordBatch, starts: &[usize]) -> Result<ArrayRef> {
+impl Streaming for Ranking {
+    fn push(&mut self, batch: &RecordBatch, starts: &[usize]) -> Result<Vec<Run>> {
         let changes = self.ties.as_mut().map(|ties| ties.find(batch)).transpose()?;
         let mut changes = changes.map(|rows| rows.into_iter().peekable());
         let mut starts = starts.iter().copied().peekable();
@@ -183,7 +206,7 @@ impl Ranking {
             }
             self.rank
         });
-        Ok(Arc::new(UInt64Array::from_iter_values(ranks)))
+        Ok(vec![Run::Each(Arc::new(UInt64Array::from_iter_values(ranks)))])
     }
 }
 
@@ -195,6 +218,13 @@ struct Total {
 }
 
 impl Total {
+    fn new(window: &dyn WindowExpr) -> Option<Self> {
+        let frame = window.get_window_frame();
+        let is_whole = frame.start_bound.is_unbounded() && frame.end_bound.is_unbounded();
+        let aggregate = as_aggregate(window).filter(|_| is_whole)?;
+        Some(Self { aggregate: Arc::new(aggregate.clone()), open: None })
+    }
+
     fn arguments(&self, rows: &RecordBatch) -> Result<Vec<ArrayRef>> {
         let arguments = self.aggregate.expressions().into_iter();
         arguments.map(|argument| argument.evaluate(rows)?.into_array(rows.num_rows())).collect()

@@ -4,8 +4,11 @@
 //! and pay a fixed cost for each partition.
 
 mod backlog;
+mod cumulative;
 mod function;
 mod general;
+mod nearby;
+mod reducer;
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,8 +16,8 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::compute::{concat, partition};
 use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExprRef;
@@ -156,15 +159,13 @@ impl ExecutionPlan for WindowExec {
         partition: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
-        let memory = context.session_config().get_extension::<Memory>();
-        let memory = memory.ok_or_else(|| internal_datafusion_err!("a window has no memory"))?;
         let keys = self.functions.first().map(|it| it.partition_by().to_vec()).unwrap_or_default();
         let start = |function| Running::new(function, &self.input.schema());
         let reservation = MemoryConsumer::new("window").register(context.memory_pool());
         let windowing = Windowing {
             partitions: Changes::new(keys),
-            functions: self.functions.iter().map(start).collect::<Result<_>>()?,
-            backlog: Backlog::new(memory, reservation.new_empty()),
+            functions: self.functions.iter().map(start).collect(),
+            backlog: Backlog::new(Memory::of(&context)?, reservation.new_empty()),
             memory: reservation,
             schema: self.schema(),
             input: Some(self.input.execute(partition, context)?),

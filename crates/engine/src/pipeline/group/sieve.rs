@@ -5,8 +5,8 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::Result;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 
-use super::chunk::{Codes, PerDictionary, Vector, gather};
 use super::groups::Pairs;
+use crate::pipeline::chunk::{Codes, PerDictionary, Vector, gather};
 
 pub(super) enum Sieve {
     /// `min` or `max` of text: only a value that may beat its group's best.
@@ -41,18 +41,19 @@ impl Sieve {
                 contest.map(|contest| contest.contenders(codes, groups, count))
             }
             Self::Distinct(seen) => {
-                seen.get(&[argument], codes.len(), |_| Ok(Pairs::default()))?.map(|seen| {
-                    let mut next = seen.len() as u32;
-                    let mut numbers: Vec<_> = groups.iter().map(|&group| group as u32).collect();
-                    seen.number(&mut numbers, codes, (count, argument.values.len()));
-                    let is_new = |number: u32| {
-                        let is_new = number == next;
-                        next += u32::from(is_new);
-                        is_new
-                    };
-                    let rows = (0..).zip(numbers.into_iter().map(is_new));
-                    rows.filter_map(|(row, is_new)| is_new.then_some(row)).collect()
-                })
+                let start = |_: &[ArrayRef]| Ok(Pairs::default());
+                let Some(seen) = seen.get(&[argument], codes.len(), start)? else {
+                    return Ok(None);
+                };
+                let mut next = seen.len() as u32;
+                let mut numbers: Vec<_> = groups.iter().map(|&group| group as u32).collect();
+                seen.number(&mut numbers, codes, (count, argument.values.len()))?;
+                let is_new = |&(_, number): &(u32, u32)| {
+                    let is_new = number == next;
+                    next += u32::from(is_new);
+                    is_new
+                };
+                Some((0..).zip(numbers).filter(is_new).map(|(row, _)| row).collect())
             }
         })
     }

@@ -1,0 +1,242 @@
+//! `count(DISTINCT …)` with one table for all groups.
+//!
+//! DataFusion keeps a set for each group, at a cost of kilobytes, and counts a struct as large as
+//! the batch that it came from.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Int32Array, Int64Array, LargeListArray,
+};
+use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Int32Type};
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{Result, ScalarValue};
+use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
+use datafusion::logical_expr::{
+    Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, Expr, ExprSchemable, GroupsAccumulator,
+    LogicalPlan, Signature, Volatility,
+};
+
+use crate::pipeline::chunk::{Codes, take_rows};
+use crate::pipeline::keys::{KeyTable, can_be_key};
+use crate::pipeline::sort::by_number;
+
+/// Changes the function that the plan's distinct counts call.
+pub(crate) fn count_in_tables(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let function = CountDistinct(Signature::any(1, Volatility::Immutable));
+    let function = Arc::new(AggregateUDF::new_from_impl(function));
+    let changed = plan.transform_up(|mut node| {
+        let LogicalPlan::Aggregate(aggregate) = &mut node else { return Ok(Transformed::no(node)) };
+        let mut has_changed = false;
+        for mut expr in &mut aggregate.aggr_expr {
+            while let Expr::Alias(alias) = expr {
+                expr = &mut alias.expr;
+            }
+            if let Expr::AggregateFunction(call) = expr
+                && call.params.distinct
+                && call.func.name() == function.name()
+                && let [counted] = call.params.args.as_slice()
+                && can_be_key(&counted.get_type(aggregate.input.schema())?)
+            {
+                (call.func, has_changed) = (function.clone(), true);
+            }
+        }
+        Ok(Transformed::new_transformed(node, has_changed))
+    });
+    Ok(changed?.data)
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct CountDistinct(Signature);
+
+fn element(data_type: &DataType) -> FieldRef {
+    Field::new_list_field(data_type.clone(), true).into()
+}
+
+impl AggregateUDFImpl for CountDistinct {
+    fn name(&self) -> &str {
+        "count"
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(DataType::Int64)
+    }
+
+    fn is_nullable(&self) -> bool {
+        false
+    }
+
+    fn state_fields(&self, args: StateFieldsArgs) -> Result<Vec<FieldRef>> {
+        let values = DataType::LargeList(element(args.input_fields[0].data_type()));
+        Ok(vec![Field::new(format!("{}[values]", args.name), values, true).into()])
+    }
+
+    fn accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
+        Ok(Box::new(Seen::new(vec![args.expr_fields[0].data_type().clone()])?))
+    }
+
+    fn groups_accumulator_supported(&self, _: AccumulatorArgs) -> bool {
+        true
+    }
+
+    fn create_groups_accumulator(
+        &self,
+        args: AccumulatorArgs,
+    ) -> Result<Box<dyn GroupsAccumulator>> {
+        Ok(Box::new(Seen::new(vec![args.expr_fields[0].data_type().clone(), DataType::Int32])?))
+    }
+}
+
+/// The distinct values, each with its group if there are groups.
+struct Seen {
+    types: Vec<DataType>,
+    table: KeyTable,
+    counts: Vec<i64>,
+}
+
+impl Seen {
+    fn new(types: Vec<DataType>) -> Result<Self> {
+        Ok(Self { table: KeyTable::new(&types)?, types, counts: Vec::new() })
+    }
+
+    fn add(&mut self, values: ArrayRef, groups: Vec<i32>) -> Result<()> {
+        let (groups, mut next) = (Int32Array::from(groups), self.table.len() as u32);
+        let numbers = self.table.number(&[values, Arc::new(groups.clone())])?;
+        for (number, &group) in numbers.into_iter().zip(groups.values()) {
+            self.counts[group as usize] += i64::from(number == next);
+            next += u32::from(number == next);
+        }
+        Ok(())
+    }
+
+    fn take_table(&mut self) -> Result<Vec<ArrayRef>> {
+        std::mem::replace(&mut self.table, KeyTable::new(&self.types)?).into_arrays()
+    }
+
+    /// Removes the groups, and gives a list of each one's values.
+    fn take_groups(&mut self, emit_to: EmitTo) -> Result<ArrayRef> {
+        let (all, columns) = (self.counts.len(), self.take_table()?);
+        let taken = emit_to.take_needed(&mut self.counts).len();
+        let groups = columns[1].as_primitive::<Int32Type>().values();
+        let (starts, rows) = by_number(groups.inner().typed_data(), all);
+        let (gone, kept) = rows.split_at(starts[taken] as usize);
+        self.counts.fill(0);
+        let renumbered = kept.iter().map(|&row| groups[row as usize] - taken as i32).collect();
+        self.add(take_rows(&columns[0], &kept.to_vec().into())?, renumbered)?;
+        let offsets = OffsetBuffer::new(starts[..=taken].iter().map(|&it| i64::from(it)).collect());
+        Ok(Arc::new(lists(offsets, take_rows(&columns[0], &gone.to_vec().into())?)?))
+    }
+}
+
+fn lists(offsets: OffsetBuffer<i64>, values: ArrayRef) -> Result<LargeListArray> {
+    Ok(LargeListArray::try_new(element(values.data_type()), offsets, values, None)?)
+}
+
+/// The values that count, and their rows unless all do.
+fn counted(values: &ArrayRef, filter: Option<&BooleanArray>) -> Result<(ArrayRef, Option<Codes>)> {
+    let passed = filter.map(|it| NullBuffer::new(it.values().clone()));
+    let passed = NullBuffer::union(passed.as_ref(), filter.and_then(|it| it.nulls()));
+    let valid = NullBuffer::union(values.logical_nulls().as_ref(), passed.as_ref());
+    let Some(valid) = valid.filter(|it| it.null_count() > 0) else {
+        return Ok((values.clone(), None));
+    };
+    let rows = valid.inner().set_indices_u32().collect();
+    Ok((take_rows(values, &rows)?, Some(rows)))
+}
+
+/// All the values of some states.
+fn elements(states: &LargeListArray) -> ArrayRef {
+    let offsets = states.value_offsets();
+    states.values().slice(offsets[0] as usize, (offsets[states.len()] - offsets[0]) as usize)
+}
+
+impl GroupsAccumulator for Seen {
+    fn update_batch(
+        &mut self,
+        values: &[ArrayRef],
+        groups: &[usize],
+        filter: Option<&BooleanArray>,
+        count: usize,
+    ) -> Result<()> {
+        self.counts.resize(count, 0);
+        let (values, rows) = counted(&values[0], filter)?;
+        let groups = match rows {
+            Some(rows) => rows.iter().map(|&row| groups[row as usize] as i32).collect(),
+            None => groups.iter().map(|&group| group as i32).collect(),
+        };
+        self.add(values, groups)
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef], groups: &[usize], count: usize) -> Result<()> {
+        self.counts.resize(count, 0);
+        let states = states[0].as_list::<i64>();
+        let lengths = groups.iter().zip(states.offsets().lengths());
+        let groups = lengths.flat_map(|(&group, length)| std::iter::repeat_n(group as i32, length));
+        self.add(elements(states), groups.collect())
+    }
+
+    fn convert_to_state(
+        &self,
+        values: &[ArrayRef],
+        filter: Option<&BooleanArray>,
+    ) -> Result<Vec<ArrayRef>> {
+        let (kept, rows) = counted(&values[0], filter)?;
+        let mut lengths = vec![usize::from(rows.is_none()); values[0].len()];
+        rows.iter().flatten().for_each(|&row| lengths[row as usize] = 1);
+        Ok(vec![Arc::new(lists(OffsetBuffer::from_lengths(lengths), kept)?)])
+    }
+
+    fn state(&mut self, emit_to: EmitTo) -> Result<Vec<ArrayRef>> {
+        Ok(vec![self.take_groups(emit_to)?])
+    }
+
+    fn evaluate(&mut self, emit_to: EmitTo) -> Result<ArrayRef> {
+        let EmitTo::First(groups) = emit_to else {
+            self.table = KeyTable::new(&self.types)?;
+            return Ok(Arc::new(Int64Array::from(std::mem::take(&mut self.counts))));
+        };
+        let counts = Int64Array::from(self.counts[..groups].to_vec());
+        self.take_groups(emit_to)?;
+        Ok(Arc::new(counts))
+    }
+
+    fn size(&self) -> usize {
+        self.table.size() + self.counts.capacity() * size_of::<i64>()
+    }
+}
+
+impl Accumulator for Seen {
+    fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
+        self.table.number(&[counted(&values[0], None)?.0]).map(drop)
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
+        self.table.number(&[elements(states[0].as_list())]).map(drop)
+    }
+
+    fn state(&mut self) -> Result<Vec<ScalarValue>> {
+        let values = self.take_table()?.swap_remove(0);
+        let list = lists(OffsetBuffer::from_lengths([values.len()]), values)?;
+        Ok(vec![ScalarValue::LargeList(list.into())])
+    }
+
+    fn evaluate(&mut self) -> Result<ScalarValue> {
+        Ok((self.table.len() as i64).into())
+    }
+
+    fn size(&self) -> usize {
+        self.table.size()
+    }
+}
+
+impl fmt::Debug for Seen {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} distinct values", self.table.len())
+    }
+}
