@@ -47,12 +47,13 @@ fn run_soundly(table: &mut ModelTable, policy: &Policy) -> TableReport {
 }
 
 /// What a table has come to, apart from names. Files that no version has named are left out.
-fn outcome(table: &ModelTable) -> [usize; 3] {
+fn outcome(table: &ModelTable) -> [usize; 4] {
     let (stored, disk) = (table.stored_files(), table.store.disk());
     let is_named = |file: &&String| table.versions.iter().any(|it| it.files().contains(*file));
     let mut commits = disk.under("_delta_log/0").filter(|(path, _)| path[31..] == *".json");
     let oldest_commit = commits.next().unwrap().0[11..31].parse().unwrap();
-    [table.latest().files().len(), stored.iter().filter(is_named).count(), oldest_commit]
+    let named = stored.iter().filter(is_named).count();
+    [table.latest().files().len(), named, oldest_commit, table.definitions()]
 }
 
 /// The versions from `retained` on must survive, and the operation must take these `steps`.
@@ -200,6 +201,15 @@ fn log_clean_up() {
         let table = with_old_log(Features { v2_checkpoints, ..Features::default() });
         sweep(&table, &only(&[Step::CleanLog]), 4, &[Step::CleanLog]);
     }
+}
+
+#[test]
+fn enforcing_properties() {
+    let mut policy = Policy { enforce: true, ..checkpointing(&[Step::Optimize, Step::Checkpoint]) };
+    policy.standards.properties.insert("owner".into(), "finance".into());
+    policy.standards.min_retention = Duration::from_secs(30 * 86_400);
+    let table = fragmented(Features::default());
+    sweep(&table, &policy, 0, &[Step::Enforce, Step::Optimize, Step::Checkpoint]);
 }
 
 #[test]

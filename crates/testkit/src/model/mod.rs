@@ -8,6 +8,7 @@ mod reader;
 mod writer;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -76,10 +77,28 @@ impl ModelTable {
             for action in actions {
                 let file = action.get("add").or(action.get("remove"));
                 let moves_rows = file.is_some_and(|file| file["dataChange"] == false);
-                assert!(moves_rows || action.get("commitInfo").is_some(), "committed {action}");
+                let is_note = action.get("commitInfo").is_some();
+                assert!(
+                    moves_rows || is_note || self.only_sets_properties(&action),
+                    "committed {action}"
+                );
             }
             self.record(self.latest().rows.clone());
         }
+    }
+
+    fn only_sets_properties(&self, action: &Value) -> bool {
+        let Snapshot { protocol, metadata, .. } = &self.latest().snapshot;
+        let is_same = |key| action["metaData"][key] == metadata[key];
+        action.get("protocol") == Some(protocol)
+            || ["id", "schemaString", "partitionColumns"].into_iter().all(is_same)
+    }
+
+    /// How many commits have stated the table's definition.
+    pub fn definitions(&self) -> usize {
+        let is_same =
+            |a: &Version, b: &Version| Arc::ptr_eq(&a.snapshot.metadata, &b.snapshot.metadata);
+        self.versions.chunk_by(is_same).count()
     }
 
     fn next_commit(&mut self) -> Option<Vec<Value>> {

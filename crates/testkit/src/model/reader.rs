@@ -22,6 +22,7 @@ type Result<T> = std::result::Result<T, String>;
 pub struct Snapshot {
     /// By path and deletion vector.
     pub adds: BTreeMap<String, Arc<Value>>,
+    pub protocol: Value,
     pub metadata: Arc<Value>,
     pub columns: Vec<usize>,
 }
@@ -45,6 +46,8 @@ impl Snapshot {
                 self.adds.insert(key(add), add.clone().into());
             } else if let Some(remove) = action.get("remove") {
                 self.adds.remove(&key(remove));
+            } else if let Some(protocol) = action.get("protocol") {
+                self.protocol = protocol.clone();
             } else if let Some(metadata) = action.get("metaData") {
                 let schema: Value = text(&metadata["schemaString"]).parse().unwrap();
                 let fields = schema["fields"].as_array().unwrap();
