@@ -51,7 +51,9 @@ def test_the_wheel_is_abi3_manylinux_typed_and_needs_nothing(wheel, site):
     assert (site / "lakewarden" / "py.typed").exists()
     metadata = next(site.glob("*.dist-info/METADATA")).read_text().splitlines()
     needed = [line for line in metadata if line.startswith("Requires-Dist")]
-    assert any("pyspark-client" in line for line in needed)
+    # With a least version, or by the client's own name, pip would replace Fabric's PySpark.
+    extra = [line.split()[1] for line in needed if "pyspark" in line.split()[1]]
+    assert extra == ["pyspark[connect]<4.2"]
     assert all("extra ==" in line for line in needed)
 
 
