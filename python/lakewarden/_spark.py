@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 # The driver has a thread for each task under way.
 MOST_SLOTS = 1024
+# Spark takes up to four seconds to end a cancelled task's Python process.
+SECONDS_TO_END = 6
 
 _shipping = Lock()
 _shipped_to: set[str] = set()
@@ -32,6 +35,8 @@ class Session:
         self.spark, self.fabric = spark, fabric
         self.group = f"lakewarden-{uuid.uuid4()}"
         self.callers_thread = get_ident()
+        self.cancelled_at: float | None = None
+        self.awaiting = Lock()
 
     def run_task(self, order: str, label: str) -> str:
         """A job for each order, so that its tokens are fresh and its result comes back at once."""
@@ -39,7 +44,25 @@ class Session:
         with briefly():
             task = task_for(order, self.ship(), self.speculates())
             self.join_group(label)
-            return context.parallelize([0], 1).map(task).collect()[0]
+            try:
+                return context.parallelize([0], 1).map(task).collect()[0]
+            finally:
+                self.await_cancelled_tasks()
+
+    def await_cancelled_tasks(self) -> None:
+        """A cancelled job returns at once, but its tables can be read back only once it ends."""
+        if self.cancelled_at is None:
+            return
+        tracker = self.spark.sparkContext.statusTracker()
+
+        def is_busy() -> bool:
+            jobs = filter(None, map(tracker.getJobInfo, tracker.getJobIdsForGroup(self.group)))
+            stages = (tracker.getStageInfo(stage) for job in jobs for stage in job.stageIds)
+            return any(stage and stage.numActiveTasks for stage in stages)
+
+        with self.awaiting:
+            while time.monotonic() < self.cancelled_at + SECONDS_TO_END and is_busy():
+                time.sleep(0.1)
 
     def join_group(self, label: str) -> None:
         """Lets `cancel` reach this thread's jobs. A Spark Connect session has no groups."""
@@ -47,6 +70,7 @@ class Session:
             self.spark.sparkContext.setJobGroup(self.group, label, interruptOnCancel=True)
 
     def cancel(self) -> None:
+        self.cancelled_at = time.monotonic()
         self.spark.sparkContext.cancelJobGroup(self.group)
 
     def sql(self, statement: str) -> str:

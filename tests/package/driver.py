@@ -21,5 +21,8 @@ with spark_session(Path(scratch), json.loads(settings)) as spark:
         variables, arguments = json.loads(line)
         os.environ.update(variables)
         with redirect_stdout(StringIO()) as printed:
-            code = job.main(["--scale-out", "--json", *arguments], spark=spark)
+            try:
+                code = job.main(["--scale-out", "--json", *arguments], spark=spark)
+            except KeyboardInterrupt:
+                code = 0
         print(json.dumps([code, printed.getvalue()]), file=replies, flush=True)

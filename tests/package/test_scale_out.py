@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -182,14 +183,40 @@ def test_work_outlasts_the_tokens_that_it_was_sent(driver, model, estate, tmp_pa
     assert len(driver.task_endings()) > tasks + 4
 
 
+def await_commit(driver, requests):
+    while not any("PUT" in it and ".json" in it for it in requests.read_text().splitlines()):
+        assert not select([driver.process.stdout], [], [], 0.01)[0], "it ended too soon"
+
+
+def test_ctrl_c_ends_the_tasks_and_reports_what_they_committed(driver, model, estate, tmp_path):
+    requests = tmp_path / "requests"
+    with serve_tenant(
+        estate, "--token-lifetime=1h", "--latency=150ms", "--log", requests
+    ) as tenant:
+        driver.start(tenant, *arguments(model, tmp_path))
+        await_commit(driver, requests)
+        driver.process.send_signal(signal.SIGINT)
+        tables = driver.finish()
+        heard = requests.read_text()
+        select([], [], [], 1.5)
+        assert requests.read_text() == heard, "a task went on"
+    assert {table["status"] for table in tables} == {"maintained", "skipped"}
+    for table in (it for it in tables if "%" not in it["name"]):
+        rewrites = [it for it in table["actions"] if it["action"] == "optimize"]
+        fewer = sum(it["files"] - it["files_written"] for it in rewrites)
+        assert table["before"]["files"] - fewer == len(
+            log.files_live(table_in(estate, table["name"]))
+        )
+    assert_same_rows(model, estate)
+
+
 def test_a_worker_is_killed_midway(driver, model, local, estate, tmp_path):
     requests = tmp_path / "requests"
     with serve_tenant(estate, "--token-lifetime=1h", "--latency=40ms", "--log", requests) as tenant:
         driver.start(tenant, *arguments(model, tmp_path))
-        while not any("PUT" in it and ".json" in it for it in requests.read_text().splitlines()):
-            assert not select([driver.process.stdout], [], [], 0.01)[0], "it ended too soon"
+        await_commit(driver, requests)
         driver.cluster.kill(0)
-        assert essence(driver.finish()) == local[0]
+        assert (essence(driver.finish()), recorded(tmp_path)) == local
     assert_same_rows(model, estate)
     assert "ExecutorLostFailure" in {reason for _, reason in driver.task_endings()}
 
