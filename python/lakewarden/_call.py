@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import timedelta
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 # These take no value. The other flags can also be set to false, against the configuration.
 SWITCHES = {"dry_run", "lakehouses", "resume", "vacuumed", "verbose", "yes"}
+
+QUOTED_FLAG = re.compile(r"'--([a-z-]+)[^']*'")
 
 _first_process: int | None = None
 
@@ -51,13 +54,20 @@ class Caller:
 
         line = ["lakewarden", name, *flags(options), "--", *words(operands)]
         refuse_fork()
-        return _native.call(line, self)
+        try:
+            return _native.call(line, self)
+        except UsageError as error:
+            raise UsageError(QUOTED_FLAG.sub(as_keyword, str(error))) from None
 
     def command(self, arguments: Iterable[str]) -> int:
         from lakewarden import _native
 
         refuse_fork()
         return _native.command(["lakewarden", *arguments], self)
+
+
+def as_keyword(flag: re.Match[str]) -> str:
+    return repr(flag[1].replace("-", "_"))
 
 
 def refuse_fork() -> None:

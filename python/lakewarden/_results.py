@@ -46,7 +46,8 @@ class Result:
     def to_arrow(self) -> pyarrow.Table:
         import pyarrow
 
-        return pyarrow.table({n: [row.get(n) for row in self.rows] for n in names_in(self.rows)})
+        names = names_in(self.rows) or self._shown
+        return pyarrow.table({name: [row.get(name) for row in self.rows] for name in names})
 
     def to_pandas(self) -> pandas.DataFrame:
         return self.to_arrow().to_pandas()
@@ -56,6 +57,13 @@ class Result:
 
     def __iter__(self) -> Iterator[Row]:
         return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __bool__(self) -> bool:
+        """Not whether it has rows, since a clean audit has none."""
+        return self.ok
 
     def __str__(self) -> str:
         """What the command prints."""

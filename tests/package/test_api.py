@@ -82,10 +82,18 @@ def test_the_typed_options_are_the_flags(api, capsys, command, options):
     assert typed == flags - {"help", "json", "yes", "arg"}
 
 
+def test_a_result_without_rows_is_true_and_has_its_columns(api, estate):
+    api.maintain(estate)
+    result = api.audit(estate, retain="100d")
+    assert (len(result), bool(result)) == (0, True)
+    assert result.to_pandas()[["subject", "message"]].empty
+
+
 def test_a_wrong_call_is_a_usage_error_and_changes_nothing(api, estate):
     before = fingerprint(estate)
     for targets, options, cause in [
-        ([estate], {"retian": "7d"}, "'--retain'"),
+        ([estate], {"retian": "7d"}, "'retain'"),
+        ([estate], {"dryrun": True}, "'dry_run'"),
         ([estate], {"retain": 7}, "unit"),
         ([estate], {"retain": "1h"}, "allow-short-retention"),
         ([estate], {"dry_run": "no"}, "True or False"),
