@@ -51,10 +51,10 @@ def test_a_sample_is_fair_and_the_same_each_time(connect, is_ordered):
     assert 4_700 < count < 5_300
 
 
-def test_percentiles_of_a_large_frame_are_exact(connect):
-    ids = connect.range(1, 20_001)
-    assert ids.summary("25%", "50%").collect() == [("25%", "5000"), ("50%", "10000")]
-    assert ids.approxQuantile("id", [0.1, 0.9], 0.01) == [2_000.0, 18_000.0]
+def test_percentiles_of_a_large_frame_are_within_their_error(connect):
+    low, high = connect.range(1, 120_001).approxQuantile("id", [0.1, 0.9], 0.01)
+    assert abs(low - 12_000) <= 1_200
+    assert abs(high - 108_000) <= 1_200
 
 
 def test_a_view_of_files(connect):

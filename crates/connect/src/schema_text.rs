@@ -7,7 +7,7 @@ use lakewarden_sql::{DataType, Field, quote_if_needed};
 /// `levels` limits how deep the tree goes.
 pub fn tree(columns: &[Column], levels: usize) -> String {
     let mut tree = Tree { text: "root\n".into(), levels };
-    for Column { name, data_type, nullable } in columns {
+    for Column { name, data_type, nullable, .. } in columns {
         tree.node(0, name, data_type, &format!(" (nullable = {nullable})"));
     }
     tree.text

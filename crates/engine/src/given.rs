@@ -1,4 +1,4 @@
-//! Rows that a statement supplies to its own queries, and what tables say of a query's columns.
+//! Rows that a statement supplies to its own queries, and the padding of CHAR columns.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -11,7 +11,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableScan}
 use lakewarden_functions::{Settings, Type};
 use lakewarden_resolver::{Column, Resolved};
 use lakewarden_sql::TableName;
-use lakewarden_tables::{Annotations, DeltaTable, pad_comparisons, trace};
+use lakewarden_tables::{DeltaTable, pad_comparisons, trace};
 
 use crate::Result;
 use crate::bound::BoundView;
@@ -54,9 +54,7 @@ impl Given {
         if !self.has_padding.get() {
             return Ok(query);
         }
-        let widths =
-            |scan: &TableScan| of_scan(scan).into_iter().map(|it| it?.padded_width).collect();
-        Ok(Resolved { plan: pad_comparisons(query.plan, &widths, settings)?, ..query })
+        Ok(Resolved { plan: pad_comparisons(query.plan, &widths_in_scan, settings)?, ..query })
     }
 
     pub fn find(&self, name: &TableName) -> Option<Resolved> {
@@ -77,7 +75,7 @@ pub(crate) fn columns_of(table: &DeltaTable) -> Result<Vec<Column>> {
     let schema = table.schema();
     let columns = schema.fields().iter().map(|field| {
         let data_type = Type::from_arrow(field.data_type())?;
-        Ok(Column { name: field.name().clone(), data_type, nullable: field.is_nullable() })
+        Ok(Column::new(field.name(), data_type, field.is_nullable()))
     });
     columns.collect()
 }
@@ -86,14 +84,14 @@ pub(crate) fn delta_table(scan: &TableScan) -> Option<DeltaTable> {
     source_as_provider(&scan.source).ok()?.downcast_ref::<DeltaTable>().cloned()
 }
 
-/// By column, for those that are a table's column unchanged.
-pub(crate) fn annotations(plan: &LogicalPlan) -> Vec<Option<Annotations>> {
-    trace(plan, &of_scan)
+/// By column, the width of one that is a table's CHAR column unchanged.
+pub(crate) fn padded_widths(plan: &LogicalPlan) -> Vec<Option<usize>> {
+    trace(plan, &widths_in_scan)
 }
 
-fn of_scan(scan: &TableScan) -> Vec<Option<Annotations>> {
+fn widths_in_scan(scan: &TableScan) -> Vec<Option<usize>> {
     match (BoundView::behind(scan), delta_table(scan)) {
-        (Some(view), _) => annotations(&view.plan),
-        (None, table) => table.iter().flat_map(DeltaTable::annotations).map(Some).collect(),
+        (Some(view), _) => padded_widths(&view.plan),
+        (None, table) => table.iter().flat_map(DeltaTable::padded_widths).collect(),
     }
 }

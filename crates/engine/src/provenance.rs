@@ -11,9 +11,10 @@ use async_trait::async_trait;
 use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{Result, Statistics, internal_datafusion_err};
+use datafusion::common::{Column, Result, Statistics, internal_datafusion_err};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::SessionState;
+use datafusion::functions_nested::expr_fn::{array_length, range};
 use datafusion::functions_window::row_number::row_number_udwf;
 use datafusion::logical_expr::builder::unnest_with_options;
 use datafusion::logical_expr::expr::WindowFunction;
@@ -233,6 +234,28 @@ fn ranks(plan: &LogicalPlan, name: &str) -> Result<LogicalPlan> {
                 if is_ordered { plan.clone() } else { rescan(scan, Arc::new(InOrder(provider)))? };
             numbered(ordered, plan, Vec::new(), name)
         }
+        // Spark sorts by a window's keys, and leaves the rows so.
+        LogicalPlan::Window(window)
+            if let Expr::WindowFunction(function) = window.window_expr[0].clone().unalias() =>
+        {
+            let earlier = fresh_name();
+            let input = ranks(&window.input, &earlier)?;
+            let mut order = ascending(function.params.partition_by);
+            order.extend(function.params.order_by);
+            order.extend(ascending([column_of(&input, &earlier)?]));
+            numbered(plan.with_new_exprs(plan.expressions(), vec![input])?, plan, order, name)
+        }
+        LogicalPlan::Unnest(unnest) => {
+            let (row, element) = (fresh_name(), fresh_name());
+            let input = ranks(&unnest.input, &row)?;
+            let length = array_length(Expr::Column(unnest.exec_columns[0].clone()));
+            let indices = range(lit(0_i64), cast(length, DataType::Int64), lit(1_i64));
+            let input = extended(input.clone(), &input, indices, &element)?;
+            let lists = [unnest.exec_columns.clone(), vec![Column::new_unqualified(&element)]];
+            let rows = unnest_with_options(input, lists.concat(), unnest.options.clone())?;
+            let order = ascending([column_of(&rows, &row)?, column_of(&rows, &element)?]);
+            numbered(rows, plan, order, name)
+        }
         LogicalPlan::Values(_) => numbered(plan.clone(), plan, Vec::new(), name),
         _ => numbered(plan.clone(), plan, by_values(plan), name),
     }
@@ -242,10 +265,11 @@ fn by_values(plan: &LogicalPlan) -> Vec<SortExpr> {
     let is_orderable =
         |ty: &DataType| Type::from_arrow(ty).is_ok_and(|ty| ty.is_orderable() && ty != Type::Null);
     let fields = columns(plan).into_iter().zip(plan.schema().fields());
-    fields
-        .filter(|(_, field)| is_orderable(field.data_type()))
-        .map(|(it, _)| it.sort(true, true))
-        .collect()
+    ascending(fields.filter(|(_, field)| is_orderable(field.data_type())).map(|(it, _)| it))
+}
+
+fn ascending(keys: impl IntoIterator<Item = Expr>) -> Vec<SortExpr> {
+    keys.into_iter().map(|key| key.sort(true, true)).collect()
 }
 
 fn numbered(

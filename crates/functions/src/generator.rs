@@ -1,9 +1,16 @@
 //! Functions that turn one row into several.
 
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, AsArray, BooleanArray, Int32Array, ListArray, StructArray};
+use datafusion::arrow::buffer::OffsetBuffer;
+use datafusion::arrow::compute::nullif;
+
 use crate::call::Call;
 use crate::error::invalid;
 use crate::registry::{Build, Function as F, MANY, begin};
 use crate::scalar::bounded_size;
+use crate::types::{element_field, struct_fields};
 use crate::value::Value;
 use crate::{Result, Settings, Type, Typed};
 
@@ -42,7 +49,12 @@ pub fn generator(
     if outer {
         let (ty, title) = (rows.ty.clone(), rows.name.clone());
         let call = Call::plain("null_if_empty", vec![rows]).titled(title);
-        rows = call.rows(ty, |v| Ok((!v[0].list().is_empty()).then(|| v[0].clone()).into()))?;
+        rows = call.arrays(ty, |batch| {
+            let lists = batch.full(0)?;
+            let lengths = lists.as_list::<i32>().offsets().lengths();
+            let is_empty: BooleanArray = lengths.map(|length| Some(length == 0)).collect();
+            Ok(nullif(&lists, &is_empty)?)
+        })?;
     }
     Ok(Generator { rows, outer })
 }
@@ -53,20 +65,29 @@ fn explode(c: Call, with_position: bool) -> Result<Typed> {
         Type::Map(key, value) => vec![("key".to_owned(), *key), ("value".to_owned(), *value)],
         _ => return Err(c.mismatch("an array or a map")),
     };
-    let is_map = columns.len() == 2;
     if with_position {
         columns.insert(0, ("pos".to_owned(), Type::Int));
     }
-    c.rows(Type::array(Type::Struct(columns)), move |v| {
-        let rows = v[0].list().iter().enumerate().map(|(position, item)| {
-            let fields = if is_map { item.list() } else { std::slice::from_ref(item) };
-            with_position
-                .then(|| position.into())
-                .into_iter()
-                .chain(fields.iter().cloned())
-                .collect::<Value>()
-        });
-        Ok(rows.collect())
+    let fields = struct_fields(&columns);
+    let row = element_field(&Type::Struct(columns.clone()));
+    c.arrays(Type::array(Type::Struct(columns)), move |batch| {
+        let input = batch.full(0)?;
+        let (offsets, mut columns) = match input.as_map_opt() {
+            Some(map) => (map.offsets(), map.entries().columns().to_vec()),
+            None => {
+                (input.as_list::<i32>().offsets(), vec![input.as_list::<i32>().values().clone()])
+            }
+        };
+        // A slice of a batch keeps the whole batch's elements.
+        let (first, last) = (offsets[0] as usize, offsets[batch.rows] as usize);
+        columns.iter_mut().for_each(|column| *column = column.slice(first, last - first));
+        if with_position {
+            let positions = offsets.lengths().flat_map(|length| 0..length as i32);
+            columns.insert(0, Arc::new(Int32Array::from_iter_values(positions)));
+        }
+        let rows = Arc::new(StructArray::try_new(fields.clone(), columns, None)?);
+        let offsets = OffsetBuffer::from_lengths(offsets.lengths());
+        Ok(Arc::new(ListArray::try_new(row.clone(), offsets, rows, input.nulls().cloned())?))
     })
 }
 

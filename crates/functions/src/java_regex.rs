@@ -19,6 +19,8 @@ pub(crate) struct JavaRegex {
     /// For text that ends in a line break, before which Java's `$` also matches.
     exact: Option<Engine>,
     is_multiline: bool,
+    /// The one character that it matches, if it is that plain.
+    pub letter: Option<char>,
 }
 
 enum Engine {
@@ -63,7 +65,7 @@ impl JavaRegex {
         let exact = exact.map(|it| it.map(|(engine, _)| engine));
         // A form that will not compile leaves such text to be refused.
         let is_multiline = found.is_multiline || matches!(exact, Some(None));
-        Ok(Self { engine, exact: exact.flatten(), is_multiline })
+        Ok(Self { engine, exact: exact.flatten(), is_multiline, letter: lone_letter(pattern) })
     }
 
     /// The form that matches this text as Java would.
@@ -122,10 +124,19 @@ impl JavaRegex {
     }
 }
 
+fn lone_letter(pattern: &str) -> Option<char> {
+    match pattern.chars().take(3).collect::<Vec<_>>()[..] {
+        [letter] if !r".$|()[{^?*+\".contains(letter) => Some(letter),
+        ['\\', letter] if letter.is_ascii_punctuation() => Some(letter),
+        _ => None,
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 struct Flags {
     dot_matches_all: bool,
     ignores_case: bool,
+    folds_beyond_ascii: bool,
 }
 
 struct Translation<'p> {
@@ -189,6 +200,9 @@ impl<'p> Translation<'p> {
         let (mut outer_flags, mut class_depth) = (Vec::new(), 0);
         while let Some(letter) = self.rest.next() {
             match letter {
+                '\\' if class_depth == 0 && self.next_is('R') => {
+                    self.out.push_str(r"(?:\r\n|[\n\x0B\f\r\x{85}\x{2028}\x{2029}])");
+                }
                 '\\' => self.escape()?,
                 '[' => {
                     class_depth += 1;
@@ -232,6 +246,7 @@ impl<'p> Translation<'p> {
 
     fn literal(&mut self, letter: char) -> Result<()> {
         if self.flags.ignores_case
+            && !self.flags.folds_beyond_ascii
             && !letter.is_ascii()
             && (letter.is_lowercase() || letter.is_uppercase())
         {
@@ -289,6 +304,7 @@ impl<'p> Translation<'p> {
                 '-' => is_set = false,
                 'i' => self.flags.ignores_case = is_set,
                 's' => self.flags.dot_matches_all = is_set,
+                'u' if is_set => self.flags.folds_beyond_ascii = true,
                 'm' => self.is_multiline = true,
                 ':' => break,
                 ')' => {
@@ -326,6 +342,14 @@ impl<'p> Translation<'p> {
         };
         if POSIX.split(' ').any(|known| known == name) {
             return Ok(format!("[:{}:]", name.to_lowercase()));
+        }
+        if name == "InCombiningDiacriticalMarks" {
+            return Ok(r"\x{300}-\x{36F}".to_owned());
+        }
+        const NAMED: &str = "Alphabetic Letter Latin Greek Cyrillic Arabic Hebrew Han";
+        if let Some(name) = name.strip_prefix("Is").filter(|it| NAMED.split(' ').any(|n| n == *it))
+        {
+            return Ok(format!(r"\p{{{name}}}"));
         }
         let is_category =
             name.len() <= 2 && name.starts_with(|first: char| first.is_ascii_uppercase());

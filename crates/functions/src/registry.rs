@@ -9,7 +9,7 @@ use datafusion::logical_expr::{Expr, Volatility};
 use crate::call::Call;
 use crate::error::{invalid, unsupported};
 use crate::kernel::any_node;
-use crate::{Modifiers, Result, Settings, Typed, aggregate, generator, scalar};
+use crate::{Modifiers, Result, Settings, Type, Typed, aggregate, generator, scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -139,7 +139,28 @@ pub(crate) fn begin(
             "[INVALID_LAMBDA_FUNCTION_CALL] {name} does not take a lambda function"
         ));
     }
-    Ok((&function.build, Call::new(&name, args, settings)))
+    Ok((&function.build, Call::new(&name, with_voids_named(&name, args), settings)))
+}
+
+/// For these functions Spark puts `NULL` in place of a value of type `void`, which shows in the name.
+fn with_voids_named(function: &str, mut args: Vec<Typed>) -> Vec<Typed> {
+    const FUNCTIONS: &str = "array_distinct array_join bit_and bit_count bit_or bit_xor \
+        cardinality date_add date_sub dateadd format_number get_json_object json_array_length \
+        json_object_keys map_entries map_keys map_values mask parse_url size sort_array \
+        soundex str_to_map timestamp_micros timestamp_millis timestamp_seconds to_json \
+        to_unix_timestamp unix_date unix_micros unix_millis unix_seconds unix_timestamp";
+    let is_void = |arg: &Typed| arg.ty == Type::Null;
+    let first = match function {
+        _ if !args.iter().any(is_void) => return args,
+        "%" | "div" | "mod" | "pmod" if args.iter().all(is_void) => 0,
+        "array_repeat" => 1,
+        _ if FUNCTIONS.split(' ').any(|name| name == function) => 0,
+        _ => return args,
+    };
+    for arg in args[first..].iter_mut().filter(|arg| is_void(arg)) {
+        "NULL".clone_into(&mut arg.name);
+    }
+    args
 }
 
 /// Plans a scalar function or an operator.

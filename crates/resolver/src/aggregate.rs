@@ -1,5 +1,7 @@
 //! `GROUP BY`: its keys, grouping sets, and the rule that other columns must be aggregated.
 
+use std::collections::HashMap;
+
 use datafusion::common::cse::NormalizeEq;
 use datafusion::logical_expr::{Expr, LogicalPlan, bitwise_and, lit};
 use lakewarden_functions::{self as functions, Type, Typed};
@@ -22,6 +24,7 @@ const MAX_SET_KEYS: usize = 50;
 #[derive(Default)]
 pub(crate) struct Groups {
     pub keys: Vec<Typed>,
+    positions: HashMap<Expr, usize>,
     /// Grouping sets, as positions among the keys.
     sets: Option<Vec<Vec<usize>>>,
 }
@@ -37,13 +40,19 @@ impl Groups {
 
     fn add(&mut self, key: Typed) -> usize {
         self.position(&key.expr).unwrap_or_else(|| {
+            self.positions.insert(key.expr.clone(), self.keys.len());
             self.keys.push(key);
             self.keys.len() - 1
         })
     }
 
     fn position(&self, value: &Expr) -> Option<usize> {
-        self.keys.iter().position(|key| is_same(&key.expr, value))
+        let is_commutable = matches!(value, Expr::BinaryExpr(_))
+            || matches!(value, Expr::ScalarFunction(call) if matches!(call.name(), "+" | "*"));
+        match is_commutable {
+            true => self.keys.iter().position(|key| is_same(&key.expr, value)),
+            false => self.positions.get(value).copied(),
+        }
     }
 
     /// The bit of a tag that is set where the key is left out.
@@ -89,7 +98,8 @@ impl Resolver<'_> {
         if self.steps.involves(&columns(&items.outputs), reads_outer)? {
             reject!("Spark allows no outer query's column in a select list that aggregates");
         }
-        let scope = Scope::of(input, "GROUP BY");
+        let index = input.index(items.outputs.len());
+        let scope = Scope { index: index.as_ref(), ..Scope::of(input, "GROUP BY") };
         let all = ["all".to_owned()];
         let (written, sets) = match &select.grouping {
             None => return Ok(Groups::default()),
@@ -109,8 +119,8 @@ impl Resolver<'_> {
         for key in written {
             // Resolving a subquery again would give other columns, which no item would match.
             let has_subquery = key.descendants().any(|part| part.subquery().is_some());
-            let same =
-                select.items.iter().position(|item| has_subquery && split_alias(item).0 == key);
+            let items_to_match = if has_subquery { &select.items[..] } else { &[] };
+            let same = items_to_match.iter().position(|item| split_alias(item).0 == key);
             positions.push(groups.add(match same {
                 Some(item) => self.output_as_key(&items.outputs[items.starts[item]])?,
                 None => self.written_key(key, items, scope)?,
@@ -169,7 +179,7 @@ impl Resolver<'_> {
         if !scope.allows_aggregates {
             reject!("{name} is not allowed in {}", scope.place);
         }
-        let args = args.iter().map(|arg| self.expression(arg, Scope::of(scope.input, "grouping")));
+        let args = args.iter().map(|arg| self.expression(arg, scope.plain("grouping")));
         let args = args.collect::<Result<Vec<_>>>()?;
         let title = format!("{name}({})", listed(&args));
         let ty = match (name, args.len()) {
@@ -226,7 +236,8 @@ impl Resolver<'_> {
         let plan = build::extend(plan, restored.collect())?;
         self.read_keys(groups, &keys, tag.as_ref(), &plan)?;
         let inputs = self.steps.needs(needed, Some(&plan))?.inputs;
-        if let Some(column) = inputs.iter().find(|column| !build::has_column(&plan, column)) {
+        let present = build::column_names(&plan);
+        if let Some(column) = inputs.iter().find(|column| !present.contains(column.as_str())) {
             let attribute = input.all().find(|attribute| attribute.column == *column);
             let name = attribute.map_or(column, |attribute| &attribute.name);
             reject!("[MISSING_AGGREGATION] {name} is neither in GROUP BY nor inside an aggregate");
@@ -245,9 +256,10 @@ impl Resolver<'_> {
         let key_column = |value: &Expr| {
             Some(col(&columns[groups.position(value).filter(|_| value.any_column_refs())?]))
         };
+        let present = build::column_names(plan);
         for (column, step) in self.steps.iter_mut() {
             match step {
-                _ if build::has_column(plan, column) => {}
+                _ if present.contains(column) => {}
                 Step::Grouping(args) => *step = Step::Value(groups.indicator(args, tag)?),
                 Step::Value(value) | Step::Window(value) | Step::Element { list: value, .. } => {
                     *value = build::substitute(std::mem::take(value), key_column)?;

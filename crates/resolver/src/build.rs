@@ -1,10 +1,11 @@
 //! Builds DataFusion's plan nodes over columns that have unique, unqualified names.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::hash::Hash;
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{Column, DFSchema, NullEquality, ScalarValue, UnnestOptions};
+use datafusion::common::{Column, DFSchema, DFSchemaRef, NullEquality, ScalarValue, UnnestOptions};
 use datafusion::functions_window::row_number::row_number_udwf;
 use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::{
@@ -14,6 +15,9 @@ use datafusion::logical_expr::{
 };
 
 use crate::Result;
+
+/// DataFusion searches a whole schema for each column, so a wider one is described here.
+const WIDEST_SEARCHED: usize = 64;
 
 /// Hands out column names that no other column of the query has.
 #[derive(Default)]
@@ -62,17 +66,21 @@ pub(crate) fn columns_of(value: &Expr) -> Vec<String> {
 }
 
 /// Whatever `pick` finds among an expression's nodes, once each.
-pub(crate) fn collect<T: PartialEq>(value: &Expr, pick: impl Fn(&Expr) -> Option<T>) -> Vec<T> {
-    let mut found = Vec::new();
+pub(crate) fn collect<T: Clone + Eq + Hash>(
+    value: &Expr,
+    pick: impl Fn(&Expr) -> Option<T>,
+) -> Vec<T> {
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
     let mut pending = vec![value];
     while let Some(node) = pending.pop() {
-        found.extend(pick(node).filter(|item| !found.contains(item)));
+        found.extend(pick(node).filter(|item| seen.insert(item.clone())));
         let siblings = pending.len();
         // The visitor cannot fail.
         let _ = node.apply_children(|child| {
-            pending.insert(siblings, child);
+            pending.push(child);
             Ok(TreeNodeRecursion::Continue)
         });
+        pending[siblings..].reverse();
     }
     found
 }
@@ -119,8 +127,7 @@ pub(crate) fn one_row() -> LogicalPlan {
 }
 
 pub(crate) fn project(input: LogicalPlan, values: Vec<Expr>) -> Result<LogicalPlan> {
-    let projection = Projection::try_new(values, Arc::new(input))?;
-    Ok(LogicalPlan::Projection(projection))
+    Ok(wide::project(input, values)?)
 }
 
 /// Adds columns to those that the input has.
@@ -203,8 +210,12 @@ pub(crate) fn aggregate(
     if keys.is_empty() && aggregates.is_empty() {
         return Ok(one_row());
     }
-    let aggregate = Aggregate::try_new(Arc::new(input), keys, aggregates)?;
-    Ok(LogicalPlan::Aggregate(aggregate))
+    Ok(LogicalPlan::Aggregate(
+        match schema_if_wide(input.schema(), keys.iter().chain(&aggregates))? {
+            Some(schema) => Aggregate::try_new_with_schema(input.into(), keys, aggregates, schema)?,
+            None => Aggregate::try_new(input.into(), keys, aggregates)?,
+        },
+    ))
 }
 
 /// The functions must share their partitioning and order.

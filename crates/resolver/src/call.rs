@@ -50,6 +50,10 @@ impl Resolver<'_> {
                 None if args.is_empty() && name == "current_catalog" => {
                     Typed::string("spark_catalog").named("current_catalog()")
                 }
+                None if let Some(seed) = self.seed_for(call, scope) => {
+                    let title = self.function(name, args.clone())?.name;
+                    self.function(name, [args, vec![seed]].concat())?.named(title)
+                }
                 None if name == "window" => self.time_windows(args)?,
                 None if name == "in" && args.len() == 1 => self.in_nothing(&args[0])?,
                 None => self.function(name, args)?,
@@ -181,7 +185,7 @@ impl Resolver<'_> {
             }
             reject!("the aggregate function {} is not allowed in {}", call.name, scope.place);
         }
-        let inner = Scope::of(scope.input, "an aggregate function's arguments");
+        let inner = scope.plain("an aggregate function's arguments");
         let args = self.arguments(call, inner)?;
         if args.iter().any(|arg| arg.expr.contains_outer()) {
             refuse!("an aggregate of an outer query's column");
@@ -262,17 +266,10 @@ impl Resolver<'_> {
         let (Type::Array(row), list) = (generator.rows.ty, generator.rows.expr) else {
             reject!("{name} does not generate rows");
         };
-        let Type::Struct(fields) = row.as_ref() else {
-            reject!("{name} does not generate columns");
-        };
         let keep_empty = generator.outer;
         let column = self.defer(Step::Element { list, keep_empty, is_time_window: false }, name);
-        let element = Typed::new(col(&column), row.as_ref().clone(), true, name);
-        let mut outputs = Vec::new();
-        for (index, (name, _)) in fields.iter().enumerate() {
-            outputs.push(self.hold(&functions::field(element.clone(), index)?.named(name)));
-        }
-        Ok(outputs)
+        let element = Typed::new(col(&column), *row, true, name);
+        Ok(functions::fields(&element)?.iter().map(|field| self.hold(field)).collect())
     }
 
     pub fn lateral_view(

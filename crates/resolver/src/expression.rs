@@ -11,7 +11,7 @@ use lakewarden_sql as sql;
 use crate::Result;
 use crate::aggregate::is_same;
 use crate::error::{refuse, reject};
-use crate::names::{self, Attribute, Found, Names, SameName, shown, unresolved};
+use crate::names::{self, Attribute, Found, Index, Names, SameName, shown, unresolved};
 use crate::query::Resolver;
 use crate::reshape::PivotCell;
 use crate::steps::Step;
@@ -20,6 +20,8 @@ use crate::steps::Step;
 #[derive(Clone, Copy)]
 pub(crate) struct Scope<'a> {
     pub input: &'a Names,
+    /// Of the input, where many names are to be looked up.
+    pub index: Option<&'a Index>,
     /// For errors: `WHERE`, `an aggregate function` and so on.
     pub place: &'static str,
     pub aliases: Aliases<'a>,
@@ -56,6 +58,7 @@ impl<'a> Scope<'a> {
     pub fn of(input: &'a Names, place: &'static str) -> Self {
         Self {
             input,
+            index: None,
             place,
             aliases: Aliases::None,
             allows_aggregates: false,
@@ -70,6 +73,11 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// A place within this one that sees one input row at a time.
+    pub fn plain(&self, place: &'static str) -> Self {
+        Self { index: self.index, ..Self::of(self.input, place) }
+    }
+
     pub fn outputs(&self) -> &'a [Attribute] {
         match self.aliases {
             Aliases::None => &[],
@@ -79,13 +87,13 @@ impl<'a> Scope<'a> {
 
     /// The column that a name refers to, leaving aside lateral aliases and enclosing queries.
     pub fn find(&self, parts: &[String], same: SameName) -> Result<Option<Found<'a>>> {
-        let input = self.input;
+        let in_input = || self.input.find_with(self.index, parts, same);
         let Aliases::First { outputs, .. } = self.aliases else {
-            return Ok(input.find(parts, same)?.or_else(|| self.find_dropped(None, parts, same)));
+            return Ok(in_input()?.or_else(|| self.find_dropped(None, parts, same)));
         };
         match names::find(outputs, parts, same) {
-            Ok(None) => input.find(parts, same),
-            Err(ambiguous) => input.find(parts, same).ok().flatten().map(Some).ok_or(ambiguous),
+            Ok(None) => in_input(),
+            Err(ambiguous) => in_input().ok().flatten().map(Some).ok_or(ambiguous),
             found => found,
         }
     }
@@ -96,7 +104,7 @@ impl<'a> Scope<'a> {
         parts: &[String],
         same: SameName,
     ) -> Result<Option<Found<'a>>> {
-        let found = self.input.find_in_frame(frame, parts, same)?;
+        let found = self.input.find_in_frame_with(self.index, frame, parts, same)?;
         Ok(found.or_else(|| self.find_dropped(Some(frame), parts, same)))
     }
 
@@ -146,6 +154,7 @@ impl Resolver<'_> {
                 let name = format!("{} AS {}", value.name, names.join(", "));
                 Ok(value.named(name))
             }
+            sql::Expr::Annotated { value, .. } => self.expression(value, inner),
             sql::Expr::Call(call) => self.call(call, scope),
             sql::Expr::Row(members) => self.row(members, inner),
             sql::Expr::Cast { value, to, lenient } => {
@@ -212,7 +221,7 @@ impl Resolver<'_> {
         if value.descendants().any(|part| part.subquery().is_some()) {
             return None;
         }
-        let plain = Scope::of(scope.input, scope.place);
+        let plain = scope.plain(scope.place);
         let column = plain.find_column(value, self.same).ok()?.map(|(it, _)| it.value().expr);
         let value = self.expression(value, plain).ok()?;
         let is_key = |part: &Expr| keys.iter().any(|key| is_same(&key.expr, part));

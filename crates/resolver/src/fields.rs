@@ -1,6 +1,8 @@
 //! Structs rebuilt with other fields, and columns put in another order by name.
 
-use lakewarden_functions::{self as functions, Type, Typed};
+use std::collections::{HashMap, HashSet};
+
+use lakewarden_functions::{self as functions, Type, Typed, fields};
 
 use crate::Result;
 use crate::error::reject;
@@ -77,14 +79,19 @@ impl Resolver<'_> {
     #[recursive::recursive]
     pub fn arranged(
         &self,
-        mut values: Vec<Typed>,
+        values: Vec<Typed>,
         shape: &[(String, Type)],
         rule: Arrangement,
     ) -> Result<Vec<Typed>> {
         let known: Vec<String> = values.iter().map(|value| value.name.clone()).collect();
-        let mut arranged = Vec::new();
+        let mut positions: HashMap<_, Vec<_>> = HashMap::new();
+        for (position, name) in known.iter().enumerate() {
+            positions.entry(self.settings.name_key(name)).or_default().push(position);
+        }
+        let (mut arranged, mut values) = (Vec::new(), Vec::from_iter(values.into_iter().map(Some)));
         for (name, ty) in shape {
-            let mut found = values.extract_if(.., |value| (self.same)(&value.name, name));
+            let found = positions.get(&self.settings.name_key(name)).into_iter().flatten();
+            let mut found = found.filter_map(|position| values[*position].take());
             let value = match (found.next(), found.next()) {
                 (Some(value), None) => self.arranged_inside(value, ty, rule)?,
                 (Some(_), Some(_)) => reject!("[AMBIGUOUS_COLUMN_OR_FIELD] {name} occurs twice"),
@@ -97,7 +104,7 @@ impl Resolver<'_> {
             };
             arranged.push(value.named(name));
         }
-        arranged.extend(values.into_iter().filter(|_| rule.keeps_extra));
+        arranged.extend(values.into_iter().flatten().filter(|_| rule.keeps_extra));
         Ok(arranged)
     }
 
@@ -121,12 +128,11 @@ impl Resolver<'_> {
     }
 
     pub fn require_distinct<'n>(&self, names: impl Iterator<Item = &'n str>) -> Result<()> {
-        let mut seen: Vec<&str> = Vec::new();
+        let mut seen = HashSet::new();
         for name in names {
-            if seen.iter().any(|earlier| (self.same)(earlier, name)) {
+            if !seen.insert(self.settings.name_key(name)) {
                 reject!("[COLUMN_ALREADY_EXISTS] there are two columns called {name}");
             }
-            seen.push(name);
         }
         Ok(())
     }
@@ -134,15 +140,4 @@ impl Resolver<'_> {
 
 pub(crate) fn shape_of(values: &[Typed]) -> Vec<(String, Type)> {
     values.iter().map(|value| (value.name.clone(), value.ty.clone())).collect()
-}
-
-/// A struct's fields, each under its own name.
-pub(crate) fn fields(value: &Typed) -> Result<Vec<Typed>> {
-    let Type::Struct(fields) = &value.ty else {
-        reject!("[DATATYPE_MISMATCH] {} is {}, which has no fields", value.name, value.ty.sql());
-    };
-    let fields = fields.iter().enumerate();
-    fields
-        .map(|(index, (name, _))| Ok(functions::field(value.clone(), index)?.named(name)))
-        .collect()
 }

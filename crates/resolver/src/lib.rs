@@ -10,6 +10,7 @@ mod aggregate;
 mod build;
 mod call;
 mod decorrelate;
+mod draws;
 mod error;
 mod expression;
 mod fields;
@@ -17,6 +18,7 @@ mod frame;
 mod implicit;
 mod join;
 mod literal;
+mod metadata;
 mod names;
 mod outer;
 mod query;
@@ -83,6 +85,11 @@ pub trait Catalog {
         None
     }
 
+    /// A number that is always the same for a DataFrame, and that no other is likely to have.
+    fn seed(&self, _frame: i64) -> Option<u64> {
+        None
+    }
+
     /// Whether a DataFrame is to be resolved on its own and passed to [`Self::frame`]. This is
     /// asked before anything beneath it is looked up.
     fn holds_frame(&self, _id: i64) -> bool {
@@ -112,6 +119,8 @@ pub enum Source {
         /// Plans compare scans by this name alone, so it must differ wherever the rows may.
         name: String,
         provider: Arc<dyn TableProvider>,
+        /// By column. It is empty if the source keeps none.
+        metadata: Vec<Option<Metadata>>,
     },
     /// Its plan may be any node that has its columns, in order.
     View(Resolved),
@@ -127,12 +136,22 @@ pub struct Resolved {
     pub repeatable: bool,
 }
 
+/// What Spark keeps beside a column's type, such as its comment, as a JSON object.
+pub type Metadata = Arc<str>;
+
 /// A column of a result, as Spark describes it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Column {
     pub name: String,
     pub data_type: Type,
     pub nullable: bool,
+    pub metadata: Option<Metadata>,
+}
+
+impl Column {
+    pub fn new(name: impl Into<String>, data_type: Type, nullable: bool) -> Self {
+        Self { name: name.into(), data_type, nullable, metadata: None }
+    }
 }
 
 pub fn resolve(plan: &Plan, catalog: &dyn Catalog, settings: &Settings) -> Result<Resolved> {
@@ -151,19 +170,26 @@ pub fn resolve(plan: &Plan, catalog: &dyn Catalog, settings: &Settings) -> Resul
     resolver.finish(plan, &names.visible)
 }
 
+/// The query that reads the whole of a source.
+pub fn read_all(source: Source, settings: &Settings) -> Result<Resolved> {
+    let mut resolver = Resolver::new(&NoTables, settings);
+    let Relation { plan, names } = resolver.source(source)?;
+    resolver.finish(plan, &names.visible)
+}
+
 /// Resolves an expression that reads no column or table, such as a static partition's value.
 pub fn constant(value: &Expr, settings: &Settings) -> Result<Typed> {
-    struct NoTables;
-
-    impl Catalog for NoTables {
-        fn relation(
-            &self,
-            name: &TableName,
-            _: Option<TimeTravel>,
-        ) -> std::result::Result<Source, BoxError> {
-            Err(format!("a constant cannot read {name}").into())
-        }
-    }
-
     Resolver::new(&NoTables, settings).constant(value, "a constant")
+}
+
+struct NoTables;
+
+impl Catalog for NoTables {
+    fn relation(
+        &self,
+        name: &TableName,
+        _: Option<TimeTravel>,
+    ) -> std::result::Result<Source, BoxError> {
+        Err(format!("a constant cannot read {name}").into())
+    }
 }

@@ -1,5 +1,7 @@
 //! The columns of a relation as Spark names them, and how a name finds one.
 
+use std::collections::{BTreeSet, HashMap};
+
 use datafusion::logical_expr::LogicalPlan;
 use lakewarden_functions::{Type, Typed};
 use lakewarden_sql::TableName;
@@ -9,6 +11,7 @@ use crate::build::col;
 use crate::error::reject;
 
 const SUGGESTIONS: usize = 5;
+const INDEXED_FROM: usize = 32;
 
 /// A resolved relation. Its plan may have more columns than it has names for.
 #[derive(Clone)]
@@ -25,6 +28,9 @@ pub(crate) struct Names {
     /// What a DataFrame's projections left out, latest last. Its filters and sorts still see them.
     pub dropped: Vec<Attribute>,
 }
+
+/// The positions of a relation's visible columns, by their names in lower case.
+pub(crate) struct Index(HashMap<String, Vec<usize>>);
 
 /// Compares the names of columns, by the session's rule for case.
 pub(crate) type SameName = fn(&str, &str) -> bool;
@@ -122,7 +128,41 @@ impl Names {
     }
 
     pub fn find(&self, parts: &[String], same: SameName) -> Result<Option<Found<'_>>> {
-        Ok(match find(&self.visible, parts, same)? {
+        self.find_with(None, parts, same)
+    }
+
+    /// An index, if it pays for so many look-ups.
+    pub fn index(&self, look_ups: usize) -> Option<Index> {
+        (look_ups.min(self.visible.len()) >= INDEXED_FROM).then(|| Index::of(&self.visible))
+    }
+
+    /// Where the visible columns of this name are.
+    pub fn positions(&self, index: Option<&Index>, name: &str, same: SameName) -> Vec<usize> {
+        let is_named = |position: &usize| same(&self.visible[*position].name, name);
+        match index {
+            Some(index) => index.positions(name).filter(is_named).collect(),
+            None => (0..self.visible.len()).filter(is_named).collect(),
+        }
+    }
+
+    /// The visible columns that a part of the name may be, in order.
+    fn candidates(
+        &self,
+        index: Option<&Index>,
+        parts: &[String],
+        same: SameName,
+    ) -> Vec<&Attribute> {
+        let positions = parts.iter().flat_map(|part| self.positions(index, part, same));
+        BTreeSet::from_iter(positions).into_iter().map(|position| &self.visible[position]).collect()
+    }
+
+    pub fn find_with(
+        &self,
+        index: Option<&Index>,
+        parts: &[String],
+        same: SameName,
+    ) -> Result<Option<Found<'_>>> {
+        Ok(match find(self.candidates(index, parts, same), parts, same)? {
             None if parts.len() > 1 => {
                 find(&self.hidden, parts, same)?.filter(|(_, used)| *used > 1)
             }
@@ -137,13 +177,20 @@ impl Names {
         parts: &[String],
         same: SameName,
     ) -> Result<Option<Found<'_>>> {
+        self.find_in_frame_with(None, frame, parts, same)
+    }
+
+    pub fn find_in_frame_with(
+        &self,
+        index: Option<&Index>,
+        frame: i64,
+        parts: &[String],
+        same: SameName,
+    ) -> Result<Option<Found<'_>>> {
+        let candidates = self.candidates(index, parts, same);
         for is_merged in [false, true] {
-            let origin = Origin { frame, is_merged };
-            // After a long chain there are many origins to search, so names are compared first.
-            let is_own = |it: &&Attribute| {
-                parts.iter().any(|part| same(part, &it.name)) && it.origins.contains(&origin)
-            };
-            let Ok(found) = find(self.visible.iter().filter(is_own), parts, same) else {
+            let is_own = |it: &&Attribute| it.origins.contains(&Origin { frame, is_merged });
+            let Ok(found) = find(candidates.iter().copied().filter(is_own), parts, same) else {
                 reject!(
                     "[AMBIGUOUS_COLUMN_REFERENCE] the column {} is on both sides of a join: name \
                      the sides with alias(), and write col(\"side.column\")",
@@ -178,6 +225,21 @@ impl Names {
     pub fn append(&mut self, other: Self) {
         self.visible.extend(other.visible);
         self.hidden.extend(other.hidden);
+    }
+}
+
+impl Index {
+    fn of(attributes: &[Attribute]) -> Self {
+        let mut positions: HashMap<_, Vec<_>> = HashMap::new();
+        for (position, attribute) in attributes.iter().enumerate() {
+            positions.entry(folded(&attribute.name).collect()).or_default().push(position);
+        }
+        Self(positions)
+    }
+
+    /// Those of the columns that have this name in any case.
+    fn positions(&self, name: &str) -> impl Iterator<Item = usize> + use<'_> {
+        self.0.get(&folded(name).collect::<String>()).into_iter().flatten().copied()
     }
 }
 
@@ -243,8 +305,11 @@ pub(crate) fn same_name(a: &str, b: &str) -> bool {
     if a.is_ascii() && b.is_ascii() {
         return a.eq_ignore_ascii_case(b);
     }
-    let folded = |c: char| c.to_lowercase().next();
-    a.chars().map(folded).eq(b.chars().map(folded))
+    folded(a).eq(folded(b))
+}
+
+fn folded(name: &str) -> impl Iterator<Item = char> {
+    name.chars().filter_map(|letter| letter.to_lowercase().next())
 }
 
 pub(crate) fn shown(parts: &[String]) -> String {

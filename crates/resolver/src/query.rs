@@ -1,5 +1,7 @@
 //! The resolver's state, and the kinds of plan that need little more than it.
 
+use std::collections::HashMap;
+
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::LogicalPlan;
@@ -7,6 +9,7 @@ use lakewarden_functions::{Settings, Type, is_repeatable};
 use lakewarden_sql as sql;
 
 use crate::build::{self, Namer, col};
+use crate::draws::Draws;
 use crate::error::{refuse, reject};
 use crate::expression::Scope;
 use crate::frame::Frames;
@@ -14,7 +17,7 @@ use crate::join::JoinWith;
 use crate::names::{Attribute, Names, Relation, SameName, same_name};
 use crate::source::CommonTable;
 use crate::steps::Steps;
-use crate::{Catalog, Column, Error, Resolved, Result};
+use crate::{Catalog, Column, Error, Metadata, Resolved, Result};
 
 /// Counted with each `WITH` table written out wherever it is used.
 const MAX_PLAN_NODES: usize = 50_000;
@@ -24,7 +27,10 @@ pub(crate) struct Resolver<'a> {
     pub settings: &'a Settings,
     pub same: SameName,
     pub frames: Frames,
+    pub draws: Option<Draws>,
     pub namer: Namer,
+    /// By the name of a column in the plan.
+    pub metadata: HashMap<String, Metadata>,
     /// What the expressions of the current plan node need to have computed.
     pub steps: Steps,
     pub common_tables: Vec<CommonTable>,
@@ -51,7 +57,9 @@ impl<'a> Resolver<'a> {
             settings,
             same: if settings.case_sensitive { str::eq } else { same_name },
             frames: Frames::default(),
+            draws: None,
             namer: Namer::default(),
+            metadata: HashMap::new(),
             steps: Steps::default(),
             common_tables: Vec::new(),
             pinned: Vec::new(),
@@ -73,6 +81,7 @@ impl<'a> Resolver<'a> {
             name: output.name.clone(),
             data_type: output.ty.clone(),
             nullable: output.nullable,
+            metadata: self.metadata.get(&output.column).cloned(),
         });
         Ok(Resolved { plan, columns: columns.collect(), repeatable })
     }

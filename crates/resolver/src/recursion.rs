@@ -45,7 +45,9 @@ impl Resolver<'_> {
             column.name.clone_from(&output.name);
             column.ty.clone_from(&output.ty);
         }
+        let draws = self.draws.take();
         let step = self.with_rows(&written.name, rows, &written.step)?;
+        self.draws = draws;
         let counts_rows = |node: &Expr| Ok(Provenance::of(node) == Some(Provenance::Position));
         if build::any_expression(&step.plan, |it| it.exists(counts_rows).unwrap_or(true))? {
             refuse!("a seeded random value or a row's id in the recursive part of WITH RECURSIVE");

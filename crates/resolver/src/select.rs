@@ -1,5 +1,6 @@
 //! `SELECT`, in the order that Spark runs it, and `ORDER BY`.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use datafusion::logical_expr::{LogicalPlan, SortExpr};
@@ -137,10 +138,11 @@ impl Resolver<'_> {
     }
 
     pub fn items(&mut self, written: &[sql::Expr], scope: Scope<'_>) -> Result<Items> {
-        let mut items = Items::default();
+        let (mut items, index) = (Items::default(), scope.input.index(written.len()));
         for item in written {
             items.starts.push(items.outputs.len());
             let scope = Scope {
+                index: index.as_ref(),
                 aliases: Aliases::Lateral(&items.aliases),
                 allows_aggregates: true,
                 allows_windows: true,
@@ -167,9 +169,17 @@ impl Resolver<'_> {
             sql::Expr::Call(call) if functions::kind(&call.name) == Some(Kind::Generator) => {
                 self.generator(call, false, scope)
             }
+            sql::Expr::Annotated { value, metadata } => {
+                let outputs = self.item(value, scope)?.into_iter();
+                Ok(outputs.map(|output| self.annotated(output, Some(metadata))).collect())
+            }
             _ => {
                 let value = self.expression(item, scope)?;
-                let output = self.hold(&value);
+                let mut output = self.hold(&value);
+                if item.as_column().is_none() {
+                    // A cast to a column's own type leaves the column, but not its metadata.
+                    output = self.annotated(output, None);
+                }
                 Ok(vec![name_after_column(output, item, scope, self.same)?])
             }
         }
@@ -223,12 +233,9 @@ impl Resolver<'_> {
 
     pub fn distinct(&mut self, input: Relation) -> Result<Relation> {
         let Relation { plan, names } = input;
-        let mut keys = Vec::new();
-        for attribute in &names.visible {
-            let key = build::named(grouping_key(attribute.value())?.expr, &attribute.column);
-            if !keys.contains(&key) {
-                keys.push(key);
-            }
+        let (mut keys, mut seen) = (Vec::new(), HashSet::new());
+        for attribute in names.visible.iter().filter(|it| seen.insert(&it.column)) {
+            keys.push(build::named(grouping_key(attribute.value())?.expr, &attribute.column));
         }
         let plan = build::project(plan, keys)?;
         let keys = build::all_columns(&plan);

@@ -134,7 +134,10 @@ impl Resolver<'_> {
 
     pub fn source(&mut self, source: Source) -> Result<Relation> {
         match source {
-            Source::Table { name, provider } => self.scan(name, provider),
+            Source::Table { name, provider, metadata } => {
+                let relation = self.scan(name, provider)?;
+                Ok(self.with_metadata(relation, metadata))
+            }
             Source::View(view) => self.view(view),
         }
     }
@@ -152,9 +155,11 @@ impl Resolver<'_> {
 
     pub fn view(&mut self, view: Resolved) -> Result<Relation> {
         self.repeatable &= view.repeatable;
+        let metadata: Vec<_> = view.columns.iter().map(|it| it.metadata.clone()).collect();
         let columns = build::all_columns(&view.plan).into_iter().zip(view.columns);
         let values = columns.map(|(value, c)| Typed::new(value, c.data_type, c.nullable, c.name));
-        self.project_afresh(view.plan, values)
+        let relation = self.project_afresh(view.plan, values)?;
+        Ok(self.with_metadata(relation, metadata))
     }
 
     /// A relation of these values, each in a new column.
@@ -166,6 +171,9 @@ impl Resolver<'_> {
         let (columns, attributes) = (values.into_iter())
             .map(|value| {
                 let attribute = Attribute::of(&value, self.namer.fresh(&value.name));
+                if let Some(metadata) = self.metadata_of(&value.expr) {
+                    self.metadata.insert(attribute.column.clone(), metadata);
+                }
                 (value.expr.alias(&attribute.column), attribute)
             })
             .unzip();
@@ -192,14 +200,9 @@ impl Resolver<'_> {
             for (row, value) in values.iter_mut().zip(column) {
                 row.push(functions::coerce(value, &ty, self.settings)?.expr);
             }
-            attributes.push(Attribute {
-                column: self.namer.fresh(&name),
-                name,
-                qualifier: Vec::new(),
-                ty,
-                nullable,
-                origins: Vec::new(),
-            });
+            let column = self.namer.fresh(&name);
+            attributes
+                .push(Attribute::of(&Typed::new(build::col(&column), ty, nullable, name), column));
         }
         let fields = attributes.iter().map(|a| Field::new(&a.column, a.ty.to_arrow(), true));
         let schema = Arc::new(DFSchema::from_unqualified_fields(fields.collect(), HashMap::new())?);

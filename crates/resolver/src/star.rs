@@ -1,12 +1,11 @@
 //! `*`, `t.*`, `struct.*` and their `EXCEPT` lists.
 
-use lakewarden_functions::Typed;
+use lakewarden_functions::{Typed, fields};
 use lakewarden_sql::{self as sql, Star};
 
 use crate::Result;
 use crate::error::{refuse, reject};
 use crate::expression::Scope;
-use crate::fields::fields;
 use crate::names::{self, Attribute, shown, unresolved};
 use crate::query::Resolver;
 

@@ -34,3 +34,10 @@ pub struct Field {
     pub nullable: bool,
     pub comment: Option<String>,
 }
+
+impl Field {
+    /// Its comment, in the JSON object where Spark keeps it.
+    pub fn metadata(&self) -> Option<String> {
+        Some(serde_json::json!({ "comment": self.comment.as_ref()? }).to_string())
+    }
+}

@@ -29,6 +29,11 @@ pub enum Expr {
         value: Box<Expr>,
         names: Vec<String>,
     },
+    /// A value whose column is to have this metadata, a JSON object.
+    Annotated {
+        value: Box<Expr>,
+        metadata: String,
+    },
     Call(Call),
     /// `(a, b)`, a struct.
     Row(Vec<Expr>),
@@ -207,6 +212,16 @@ impl Expr {
 
     pub fn string(text: impl Into<String>) -> Self {
         Self::Literal(Literal::String(text.into()))
+    }
+}
+
+impl Call {
+    /// Whether this draws random values, and leaves out its last argument, the seed.
+    pub fn lacks_seed(&self) -> bool {
+        matches!(
+            (self.name.as_str(), self.args.len()),
+            ("rand" | "random" | "randn" | "uuid", 0) | ("randstr" | "shuffle", 1) | ("uniform", 2)
+        )
     }
 }
 

@@ -25,6 +25,8 @@ pub enum Transform {
         columns: Vec<Expr>,
     },
     Alias(Vec<String>),
+    /// Names of columns, each with its new metadata as a JSON object.
+    Annotate(Vec<(String, String)>),
     /// `DataFrame.to`.
     Conform(Vec<Field>),
     /// These columns, which must be numeric, as doubles.

@@ -2,11 +2,24 @@
 
 use serde_json::Value;
 
-use crate::{DataType, Error, ErrorKind, Field, Result, parse_data_type};
+use crate::{DataType, Error, ErrorKind, Field, Result, parse_data_type, parse_schema};
 
 pub fn parse_json_type(text: &str) -> Result<DataType> {
     let json = serde_json::from_str(text);
     data_type(&json.map_err(|error| invalid(format!("the schema is not JSON: {error}")))?)
+}
+
+/// The names of the columns that have metadata, each with it, in a schema as JSON or as DDL.
+pub fn column_metadata(schema: &str) -> Vec<(String, String)> {
+    let Ok(json) = serde_json::from_str::<Value>(schema) else {
+        let fields = parse_schema(schema).into_iter().flatten();
+        return fields.filter_map(|it| Some((it.name.clone(), it.metadata()?))).collect();
+    };
+    let of = |field: &Value| {
+        field["metadata"].as_object().filter(|entries| !entries.is_empty())?;
+        Some((field["name"].as_str()?.to_owned(), field["metadata"].to_string()))
+    };
+    json["fields"].as_array().into_iter().flatten().filter_map(of).collect()
 }
 
 fn data_type(json: &Value) -> Result<DataType> {

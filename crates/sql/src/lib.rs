@@ -23,7 +23,7 @@ pub use expr::{
     WindowSpec,
 };
 pub use frame::{ColumnMatch, DataFrame, Files, LocalRows, Sampling, Transform};
-pub use json_type::parse_json_type;
+pub use json_type::{column_metadata, parse_json_type};
 pub use markers::inline_parameters;
 pub use parser::{MAX_DEPTH, MAX_GROUPING_SETS};
 pub use plan::{
@@ -32,6 +32,7 @@ pub use plan::{
 };
 pub use script::{MAX_SCRIPT_BYTES, Parameters, Source, Variables, split_script};
 pub use statement::*;
+pub use walk::FrameUse;
 
 use parser::Parser;
 

@@ -4,6 +4,14 @@ use std::collections::HashSet;
 
 use crate::{Call, Expr, Files, Grouping, JoinCriteria, Plan, TableName, Window};
 
+/// One use of a DataFrame in a plan.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct FrameUse {
+    pub id: i64,
+    /// The position of the use that encloses this one, which comes earlier.
+    pub around: Option<usize>,
+}
+
 impl Expr {
     /// The expressions directly inside this one, not counting those of a subquery.
     pub fn children(&self) -> Vec<&Expr> {
@@ -16,7 +24,9 @@ impl Expr {
             | Self::ColumnsLike(_)
             | Self::ScalarSubquery(_)
             | Self::Exists(_) => Vec::new(),
-            Self::Alias { value, .. } | Self::Cast { value, .. } => vec![value],
+            Self::Alias { value, .. }
+            | Self::Annotated { value, .. }
+            | Self::Cast { value, .. } => vec![value],
             Self::Lambda { body, .. } => vec![body],
             Self::Call(call) => call.children().collect(),
             Self::Case { branches, otherwise } => (branches.iter())
@@ -128,18 +138,25 @@ impl Plan {
         })
     }
 
+    fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.descendants().flat_map(|plan| plan.parts().1).flat_map(Expr::descendants)
+    }
+
+    /// Whether any call in the query [lacks a seed](Call::lacks_seed).
+    pub fn lacks_seed(&self) -> bool {
+        self.expressions().any(|value| matches!(value, Expr::Call(call) if call.lacks_seed()))
+    }
+
     /// The DataFrames that some column is taken from, as in `df.name`.
     pub fn named_frames(&self) -> HashSet<i64> {
-        let values = self.descendants().flat_map(|plan| plan.parts().1);
-        let frames = values.flat_map(Expr::descendants).filter_map(|value| match value {
+        let frames = self.expressions().filter_map(|value| match value {
             Expr::FrameColumn { frame, .. } | Expr::FrameStar(frame) => Some(*frame),
             _ => None,
         });
         frames.collect()
     }
 
-    /// Each use of a DataFrame: its id, and the position of the one around it, which comes earlier.
-    pub fn frames(&self) -> Vec<(i64, Option<usize>)> {
+    pub fn frames(&self) -> Vec<FrameUse> {
         let (mut found, mut pending) = (Vec::new(), vec![(self, None)]);
         while let Some((plan, mut around)) = pending.pop() {
             let Self::DataFrame(frame) = plan else {
@@ -148,7 +165,7 @@ impl Plan {
             };
             for call in frame.calls.iter().rev() {
                 if let Some(id) = call.boundary() {
-                    found.push((id, around));
+                    found.push(FrameUse { id, around });
                     around = Some(found.len() - 1);
                 }
                 let (right, values) = call.parts();

@@ -5,32 +5,28 @@ use std::collections::{BTreeMap, HashSet};
 use datafusion::arrow::array::{RecordBatch, UInt64Array};
 use datafusion::arrow::compute::take;
 use lakewarden_delta::schema::Field;
+use lakewarden_resolver::Metadata;
 use serde_json::{Map, Value, json};
 
 use crate::catalog::list_log;
-use crate::columns::{DECLARED_TYPE, padded_width};
-use crate::write::{clustering, protocol, size_of};
+use crate::columns::padded_width;
+use crate::write::{clustering, is_reserved, protocol, size_of};
 use crate::{Catalog, DeltaTable, Result, partitions};
 
-/// What a table says of a column besides its type. It goes with the column into a new table.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Annotations {
-    pub comment: Option<String>,
-    /// Such as `varchar(10)`.
-    pub declared_type: Option<String>,
-    /// Of a CHAR column.
-    pub padded_width: Option<usize>,
-}
-
 impl DeltaTable {
-    /// By column.
-    pub fn annotations(&self) -> Vec<Annotations> {
+    /// By column, what a query sees of its metadata.
+    pub fn column_metadata(&self) -> Vec<Option<Metadata>> {
         let of = |field: &Field| {
-            let text = |key: &str| Some(field.metadata.get(key)?.as_str()?.to_owned());
-            let (comment, declared_type) = (text("comment"), text(DECLARED_TYPE));
-            Annotations { comment, declared_type, padded_width: padded_width(field) }
+            let own = field.metadata.iter().filter(|(key, _)| !is_reserved(key));
+            let own: Map<_, _> = own.map(|(key, value)| (key.clone(), value.clone())).collect();
+            (!own.is_empty()).then(|| Value::from(own).to_string().into())
         };
         self.snapshot.columns.iter().map(|column| of(&column.field)).collect()
+    }
+
+    /// By column, the width of one that is CHAR.
+    pub fn padded_widths(&self) -> Vec<Option<usize>> {
+        self.snapshot.columns.iter().map(|column| padded_width(&column.field)).collect()
     }
 
     /// The names of its CHAR columns.

@@ -98,6 +98,7 @@ impl resolver::Catalog for OneTable {
         Ok(Source::Table {
             name: "row".into(),
             provider: Arc::new(EmptyTable::new(self.1.clone())),
+            metadata: Vec::new(),
         })
     }
 }

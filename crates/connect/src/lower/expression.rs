@@ -153,13 +153,13 @@ impl Lowering<'_> {
     }
 
     pub(super) fn alias(&mut self, alias: &message::Alias) -> Result<Expr> {
-        if !matches!(alias.metadata(), "" | "{}") {
-            return unsupported("metadata on a column");
-        }
-        let value = match self.part(alias.expr.as_deref())? {
+        let mut value = match self.part(alias.expr.as_deref())? {
             Expr::Alias { value, .. } => value,
             other => Box::new(other),
         };
+        if !alias.metadata().is_empty() {
+            value = Box::new(Expr::Annotated { value, metadata: alias.metadata().to_owned() });
+        }
         Ok(Expr::Alias { value, names: alias.name.clone() })
     }
 

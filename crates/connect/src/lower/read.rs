@@ -9,7 +9,9 @@ use arrow::ipc::writer::StreamWriter;
 use bytes::Bytes;
 use lakewarden_engine::{Error, Result};
 use lakewarden_protocol::{self as proto, read::ReadType};
-use lakewarden_sql::{AsOf, DataType, Expr, Field, Files, LocalRows, Plan, TableName};
+use lakewarden_sql::{
+    AsOf, DataType, Expr, Field, Files, LocalRows, Plan, TableName, Transform, column_metadata,
+};
 
 use super::{Lowering, malformed, required, schema, table_name, unsupported};
 
@@ -51,11 +53,12 @@ fn files(source: &proto::read::DataSource) -> Result<Plan> {
         }
         paths.push(path);
     }
-    let schema =
-        source.schema.as_deref().filter(|text| !text.is_empty()).map(columns).transpose()?;
+    let written = source.schema.as_deref().filter(|text| !text.is_empty());
+    let schema = written.map(columns).transpose()?;
     if format != "delta" {
         let options = options.into_iter().collect();
-        return Ok(Plan::Files(Box::new(Files { format, paths, options, schema })));
+        let files = Plan::Files(Box::new(Files { format, paths, options, schema }));
+        return Ok(annotated(files, written));
     }
     if schema.is_some() {
         return unsupported("reading a Delta table with a schema other than its own");
@@ -120,13 +123,21 @@ fn columns(text: &str) -> Result<Vec<Field>> {
 }
 
 /// Arrow IPC streams, with the names and types that their columns are to have.
-pub fn local_rows(streams: &[Bytes], schema: Option<&str>) -> Result<Plan> {
-    let schema = schema.map(columns).transpose()?;
+pub fn local_rows(streams: &[Bytes], written: Option<&str>) -> Result<Plan> {
+    let schema = written.map(columns).transpose()?;
     if streams.is_empty() && schema.is_none() {
         return Err(malformed("rows or a schema"));
     }
     let streams = streams.iter().map(|stream| stream.to_vec()).collect();
-    Ok(Plan::Rows(Arc::new(LocalRows { streams, schema })))
+    Ok(annotated(Plan::Rows(Arc::new(LocalRows { streams, schema })), written))
+}
+
+/// The source, with the metadata that its schema gives its columns.
+fn annotated(source: Plan, schema: Option<&str>) -> Plan {
+    match schema.map(column_metadata).filter(|columns| !columns.is_empty()) {
+        Some(columns) => source.then(Transform::Annotate(columns)),
+        None => source,
+    }
 }
 
 /// A plan that gives this batch.

@@ -1,6 +1,7 @@
 //! Relations: a source, and a call for each message above it.
 
 use lakewarden_engine::{Error, Result};
+use lakewarden_protocol::data_type::Kind;
 use lakewarden_protocol::relation::RelType;
 use lakewarden_protocol::{self as proto, join::JoinType, set_operation::SetOpType};
 use lakewarden_sql::{
@@ -75,7 +76,6 @@ impl<'a> Lowering<'a> {
             | RelType::CoGroupMap(_) => self.host.relation(relation),
             RelType::CollectMetrics(_) => unsupported("DataFrame.observe"),
             RelType::FreqItems(_) => unsupported("DataFrame.freqItems"),
-
             RelType::AsOfJoin(_) => unsupported("an as-of join"),
             RelType::Parse(_) => unsupported("reading CSV or JSON from a DataFrame of strings"),
             RelType::ApplyInPandasWithState(_) => unsupported("applyInPandasWithState"),
@@ -110,10 +110,9 @@ impl<'a> Lowering<'a> {
             RelType::SubqueryAlias(it) => {
                 Transform::Alias(it.qualifier.iter().chain([&it.alias]).cloned().collect())
             }
-            RelType::ToSchema(it) => match data_type(required(it.schema.as_ref(), "a schema")?)? {
-                DataType::Struct(fields) => Transform::Conform(fields),
-                _ => return Err(malformed("a schema")),
-            },
+            RelType::ToSchema(it) => {
+                return conform(input, required(it.schema.as_ref(), "a schema")?);
+            }
             RelType::Filter(it) => Transform::Filter(self.part(it.condition.as_ref())?),
             RelType::Sort(it) => Transform::Sort(self.sort_keys(&it.order)?),
             RelType::Limit(it) => Transform::Limit(row_count(it.limit, "limit")?),
@@ -276,6 +275,16 @@ fn first_input(call: &RelType) -> Option<&proto::Relation> {
         _ => return None,
     };
     input.as_deref()
+}
+
+fn conform(input: Plan, schema: &proto::DataType) -> Result<Plan> {
+    let (DataType::Struct(fields), Some(Kind::Struct(sent))) = (data_type(schema)?, &schema.kind)
+    else {
+        return Err(malformed("a schema"));
+    };
+    let metadata = sent.fields.iter().filter(|it| !matches!(it.metadata(), "" | "{}"));
+    let metadata = metadata.map(|it| (it.name.clone(), it.metadata().to_owned())).collect();
+    Ok(input.then(Transform::Conform(fields)).then(Transform::Annotate(metadata)))
 }
 
 fn row_count(count: i32, call: &str) -> Result<usize> {

@@ -48,23 +48,20 @@ fn of_pair(
     Ok(input.then(Transform::Select(vec![or(Expr::call(function, args), default).alias(title)])))
 }
 
-/// Gives exact quantiles, which are within any error that the caller allows.
 pub(super) fn approximate_quantiles(input: Plan, call: &proto::StatApproxQuantile) -> Result<Plan> {
     if let Some(wrong) = call.probabilities.iter().find(|it| !(0.0..=1.0).contains(*it)) {
         return Err(Error::Invalid(format!("a probability must be from 0 to 1, but is {wrong}")));
     }
-    // Spark gives an extreme wherever one is within the error.
-    let fraction = |probability: &f64| match *probability {
-        low if low <= call.relative_error => double(0.0),
-        high if high >= 1.0 - call.relative_error => double(1.0),
-        other => double(other),
+    let accuracy = match call.relative_error {
+        error if error >= 0.0 => Expr::Literal(Literal::Int((1.0 / error).ceil() as i32)),
+        error => return Err(Error::Invalid(format!("the relative error cannot be {error}"))),
     };
-    let fractions = Expr::call("array", call.probabilities.iter().map(fraction).collect());
+    let fractions = Expr::call("array", call.probabilities.iter().copied().map(double).collect());
     let none = cast(Expr::call("array", Vec::new()), DataType::Array(Box::new(DataType::Double)));
     let (input, columns) = numbers(input, &call.cols)?;
     let quantiles = columns.into_iter().map(|column| {
         let number = Expr::call("nanvl", vec![column, Expr::Literal(Literal::Null)]);
-        let args = vec![number, fractions.clone(), Expr::Literal(Literal::Int(i32::MAX))];
+        let args = vec![number, fractions.clone(), accuracy.clone()];
         Expr::call("coalesce", vec![Expr::call("percentile_approx", args), none.clone()])
     });
     let all = Expr::call("array", quantiles.collect()).alias("approx_quantile");

@@ -74,7 +74,10 @@ fn interval(fields: &[IntervalUnit], start: Option<i32>, end: Option<i32>) -> Re
 }
 
 pub fn schema_message(columns: &[Column]) -> proto::DataType {
-    struct_message(columns.iter().map(|it| (&it.name, type_message(&it.data_type), it.nullable)))
+    struct_message(columns.iter().map(|it| message::StructField {
+        metadata: it.metadata.as_deref().map(str::to_owned),
+        ..field_message(&it.name, type_message(&it.data_type), it.nullable)
+    }))
 }
 
 /// Keeps the lengths of strings, and which fields may be null.
@@ -88,10 +91,10 @@ pub fn written_type_message(ty: &DataType) -> proto::DataType {
         DataType::Array(element) => array(written_type_message(element)),
         DataType::Map(key, value) => map(written_type_message(key), written_type_message(value)),
         DataType::Struct(fields) => {
-            let fields = fields.iter();
-            return struct_message(
-                fields.map(|it| (&it.name, written_type_message(&it.data_type), it.nullable)),
-            );
+            return struct_message(fields.iter().map(|it| message::StructField {
+                metadata: it.metadata(),
+                ..field_message(&it.name, written_type_message(&it.data_type), it.nullable)
+            }));
         }
         other => return type_message(&other.into()),
     })
@@ -136,7 +139,9 @@ pub fn type_message(ty: &Type) -> proto::DataType {
         Type::Array(element) => array(type_message(element)),
         Type::Map(key, value) => map(type_message(key), type_message(value)),
         Type::Struct(fields) => {
-            return struct_message(fields.iter().map(|(name, ty)| (name, type_message(ty), true)));
+            let fields =
+                fields.iter().map(|(name, ty)| field_message(name, type_message(ty), true));
+            return struct_message(fields);
         }
     })
 }
@@ -163,14 +168,10 @@ fn map(key: proto::DataType, value: proto::DataType) -> Kind {
     }))
 }
 
-fn struct_message<'n>(
-    fields: impl Iterator<Item = (&'n String, proto::DataType, bool)>,
-) -> proto::DataType {
-    let fields = fields.map(|(name, ty, nullable)| message::StructField {
-        name: name.clone(),
-        data_type: Some(ty),
-        nullable,
-        metadata: None,
-    });
+fn field_message(name: &str, ty: proto::DataType, nullable: bool) -> message::StructField {
+    message::StructField { name: name.to_owned(), data_type: Some(ty), nullable, metadata: None }
+}
+
+fn struct_message(fields: impl Iterator<Item = message::StructField>) -> proto::DataType {
     of_kind(Kind::Struct(message::Struct { fields: fields.collect(), ..Default::default() }))
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use lakewarden_resolver::Resolved;
-use lakewarden_sql::Plan;
+use lakewarden_sql::FrameUse;
 
 use super::ledger::Ledger;
 use crate::bound::{BoundView, Inputs};
@@ -47,34 +47,33 @@ impl Frames {
         matches!(self.standing(id), Some(Standing::Persisted(_)))
     }
 
-    pub fn persisted_in(&self, plan: &Plan) -> HashSet<i64> {
-        plan.frames().into_iter().map(|(id, _)| id).filter(|&id| self.is_persisted(id)).collect()
+    pub fn persisted_among(&self, uses: &[FrameUse]) -> HashSet<i64> {
+        uses.iter().map(|it| it.id).filter(|&id| self.is_persisted(id)).collect()
     }
 
-    /// The outermost DataFrames that an earlier query has used, or that this one uses twice, and
-    /// any beneath them that are held already.
-    pub fn reused_in(&self, plan: &Plan) -> HashSet<i64> {
-        let frames = plan.frames();
+    /// The DataFrames that are persisted, the outermost that an earlier query has used or that this
+    /// one uses twice, and any beneath those that are held already.
+    pub fn wanted_among(&self, uses: &[FrameUse]) -> HashSet<i64> {
         let mut occurrences: HashMap<i64, usize> = HashMap::new();
-        frames.iter().for_each(|(id, _)| *occurrences.entry(*id).or_default() += 1);
-        let (mut reused, mut is_covered) = (HashSet::new(), Vec::<bool>::new());
-        for (id, above) in frames {
-            let is_beneath = above.is_some_and(|above| is_covered[above]);
+        uses.iter().for_each(|it| *occurrences.entry(it.id).or_default() += 1);
+        let (mut wanted, mut is_covered) = (self.persisted_among(uses), Vec::<bool>::new());
+        for &FrameUse { id, around } in uses {
+            let is_beneath = around.is_some_and(|around| is_covered[around]);
             let is_reused = match self.standing(id) {
                 Some(standing) => standing == Standing::Used,
                 None => occurrences[&id] > 1,
             };
             if is_reused && (!is_beneath || self.held_unasked.contains(&id)) {
-                reused.insert(id);
+                wanted.insert(id);
             }
             is_covered.push(is_beneath || is_reused || self.is_persisted(id));
         }
-        reused
+        wanted
     }
 
-    pub fn used(&mut self, plan: &Plan, activity: &str) {
-        for (id, _) in plan.frames() {
-            self.frame(id, activity);
+    pub fn used(&mut self, uses: &[FrameUse], activity: &str) {
+        for it in uses {
+            self.frame(it.id, activity);
         }
     }
 

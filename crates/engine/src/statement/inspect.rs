@@ -6,14 +6,14 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::json::ReaderBuilder;
 use datafusion::error::DataFusionError;
 use lakewarden_functions::Type;
-use lakewarden_resolver::Resolved;
+use lakewarden_resolver::{Column, Resolved};
 use lakewarden_sql::{Expr, Inspect, Listing, Plan, Select, TableName, parse_schema};
-use lakewarden_tables::{DeltaTable, annotated_field};
+use lakewarden_tables::{DECLARED_TYPE, DeltaTable, annotated_field};
 use regex::RegexBuilder;
 use serde_json::{Value, json};
 
 use super::{Runner, rows_of, text_row};
-use crate::{Error, Result, Rows, given};
+use crate::{Error, Result, Rows};
 
 const CATALOG: &str = "spark_catalog";
 const DESCRIPTION: &str = "col_name STRING, data_type STRING, comment STRING";
@@ -49,14 +49,14 @@ impl Runner<'_> {
             }
             Inspect::DescribeColumn { table, column } => {
                 let query = self.columns_of(table, vec![column]).await?;
-                let said = given::annotations(&query.plan).pop().flatten().unwrap_or_default();
                 let column = &query.columns[0];
-                let data_type = said.declared_type.unwrap_or_else(|| column.data_type.to_string());
-                let comment = said.comment.as_deref().unwrap_or("NULL");
+                let data_type =
+                    said_of(column, DECLARED_TYPE).unwrap_or_else(|| column.data_type.to_string());
+                let comment = said_of(column, "comment").unwrap_or_else(|| "NULL".to_owned());
                 facts(&[
                     ("col_name", &column.name),
                     ("data_type", &data_type),
-                    ("comment", comment),
+                    ("comment", &comment),
                 ])?
             }
             Inspect::DescribeSchema(name) => {
@@ -169,16 +169,15 @@ impl Runner<'_> {
     async fn describe(&self, query: Plan) -> Result<Vec<Value>> {
         let query =
             self.bind(&self.settings()?, move |binder| binder.outline(&query)).await?.resolved;
-        let columns = query.columns.iter().zip(given::annotations(&query.plan));
-        let rows = columns.map(|(column, annotations)| {
-            json!([
-                column.name,
-                column.data_type.to_string(),
-                annotations.and_then(|it| it.comment)
-            ])
-        });
-        Ok(rows.collect())
+        let row = |it: &Column| json!([it.name, it.data_type.to_string(), said_of(it, "comment")]);
+        Ok(query.columns.iter().map(row).collect())
     }
+}
+
+/// A text in a column's metadata.
+fn said_of(column: &Column, key: &str) -> Option<String> {
+    let metadata: Value = serde_json::from_str(column.metadata.as_ref()?).ok()?;
+    metadata[key].as_str().map(str::to_owned)
 }
 
 fn facts(pairs: &[(&str, &str)]) -> Result<Rows> {
@@ -231,7 +230,7 @@ fn table_of(columns: &str, rows: impl IntoIterator<Item = Value>) -> Result<Rows
         parse_schema(columns)?.into_iter().map(|it| (it.name, Type::from(&it.data_type))).collect();
     let row_type = Type::Struct(columns.clone());
     let rows: Vec<_> = rows.into_iter().map(|row| conformed(row, &row_type)).collect();
-    let fields = columns.iter().map(|(name, it)| annotated_field(name, it, Default::default()));
+    let fields = columns.iter().map(|(name, it)| annotated_field(name, it, None));
     let schema = Arc::new(datafusion::arrow::datatypes::Schema::new(fields.collect::<Vec<_>>()));
     let decode = || {
         let reader = ReaderBuilder::new(schema.clone()).with_batch_size(rows.len().max(1));

@@ -49,10 +49,9 @@ impl Runner<'_> {
         let (table, source) = self
             .bind(&settings, move |binder| Ok((binder.table(&name)?, binder.query(&source)?)))
             .await?;
-        let annotated =
-            source.resolved.columns.iter().zip(given::annotations(&source.resolved.plan));
-        let padded =
-            annotated.filter_map(|(column, it)| it?.padded_width.map(|_| column.name.clone()));
+        let widths = given::padded_widths(&source.resolved.plan);
+        let padded = source.resolved.columns.iter().zip(widths);
+        let padded = padded.filter_map(|(column, width)| width.map(|_| column.name.clone()));
         ensure_valid(&merge, &padded.chain(table.padded_columns()).collect::<Vec<_>>())?;
         let mut editing = Editing::new(table.clone(), merge.target.clone(), settings);
         (editing.with, editing.evolves) =

@@ -184,7 +184,7 @@ fn rows_of(batch: &RecordBatch) -> Result<Rows> {
         let data_type = Type::from_arrow(field.data_type())?;
         let array = cast(array, &data_type.to_arrow()).map_err(DataFusionError::from)?;
         arrays.push((field.name(), array));
-        columns.push(Column { name: field.name().clone(), data_type, nullable: true });
+        columns.push(Column::new(field.name(), data_type, true));
     }
     let batch = RecordBatch::try_from_iter(arrays).map_err(DataFusionError::from)?;
     Ok(Rows { columns, batches: vec![batch], settings: Settings::default() })

@@ -1,5 +1,6 @@
 //! What statements leave behind for later ones.
 
+use std::hash::RandomState;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
@@ -29,6 +30,8 @@ pub(crate) struct State {
 pub(crate) struct Shared {
     pub references: References,
     pub python: Mutex<Option<Arc<dyn Python>>>,
+    /// Gives each DataFrame a seed that it would not have in another session.
+    pub seeds: RandomState,
     serials: AtomicU64,
 }
 

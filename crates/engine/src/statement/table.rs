@@ -14,7 +14,7 @@ use lakewarden_tables::{
 
 use super::Runner;
 use super::writer::Writer;
-use crate::{Error, Result, given};
+use crate::{Error, Result};
 
 impl Runner<'_> {
     pub(super) async fn create_table(&self, table: CreateTable, writer: Writer) -> Result<()> {
@@ -36,17 +36,26 @@ impl Runner<'_> {
             Some(query) => fields_of(&query.resolved),
             None => table.columns.iter().map(declared).collect::<Result<_>>()?,
         };
-        let new = NewTable {
-            schema: Arc::new(Schema::new(fields)),
-            partition_by: table.partitioned_by,
-            cluster_by: table.cluster_by,
-            properties: [properties, table.properties].concat(),
-            comment: table.comment,
-            location: table.location,
-            if_exists: match (table.replace, table.if_not_exists) {
-                (true, _) => IfExists::Replace,
-                (false, true) => IfExists::Ignore,
-                (false, false) => IfExists::Fail,
+        let if_exists = match (table.replace, table.if_not_exists) {
+            (true, _) => IfExists::Replace,
+            (false, true) => IfExists::Ignore,
+            (false, false) => IfExists::Fail,
+        };
+        let new = match &table.like {
+            Some(model) => {
+                if self.state.views.lock().find(model).is_some() {
+                    return Err(Error::Unsupported("CREATE TABLE ... LIKE a view".into()));
+                }
+                self.open(model, &options.settings).await?.empty_copy(if_exists)?
+            }
+            None => NewTable {
+                schema: Arc::new(Schema::new(fields)),
+                partition_by: table.partitioned_by,
+                cluster_by: table.cluster_by,
+                properties: [properties, table.properties].concat(),
+                comment: table.comment,
+                location: table.location,
+                if_exists,
             },
         };
         let create =
@@ -115,11 +124,8 @@ impl Runner<'_> {
     }
 }
 
-/// A query's columns as a table's. One that is copied from a table keeps its comment and length.
+/// A query's columns as a table's.
 pub(super) fn fields_of(query: &Resolved) -> Fields {
-    let columns = query.columns.iter().zip(given::annotations(&query.plan));
-    let field = |(column, annotations): (&lakewarden_resolver::Column, Option<_>)| {
-        annotated_field(&column.name, &column.data_type, annotations.unwrap_or_default())
-    };
-    columns.map(field).collect()
+    let columns = query.columns.iter();
+    columns.map(|it| annotated_field(&it.name, &it.data_type, it.metadata.as_deref())).collect()
 }

@@ -89,7 +89,12 @@ impl Runner<'_> {
             let view = CreateView { name: name.clone(), global: false, replace: false, query };
             self.create_view(view).await?;
         }
-        let (view, table) = self.cacheable(name).await?;
+        let bound = self
+            .bind(&self.settings()?, move |binder| {
+                (!binder.draws_afresh(&name)?).then(|| binder.cacheable(&name)).transpose()
+            })
+            .await?;
+        let Some((view, table)) = bound else { return Ok(()) };
         self.state.change_views(|views| views.cached_tables.extend(table));
         if self.rehearsing() {
             self.cache.ledger().demand.foresee(view.lineage);

@@ -87,15 +87,16 @@ fn glances_and_cheap_frames_are_not_held() {
 }
 
 #[test]
-fn only_persisting_freezes_random_values() {
+fn a_frame_keeps_its_random_values_and_no_other_has_them() {
     for mode in [CacheMode::Automatic, CacheMode::Off] {
         let notebook = Notebook::new(mode);
         let drawn = notebook.frame(1, DRAWN);
-        notebook.collect(&drawn);
-        assert_ne!(notebook.collect(&drawn), notebook.collect(&drawn));
+        let frozen = notebook.collect(&drawn);
+        assert_eq!(notebook.collect(&drawn), frozen);
+        assert_ne!(notebook.collect(&notebook.frame(2, DRAWN)), frozen);
+        assert_ne!(Notebook::new(mode).collect(&drawn), frozen);
 
         notebook.caller.persist(1);
-        let frozen = notebook.collect(&drawn);
         assert_eq!(notebook.collect(&drawn), frozen);
         let view =
             CreateView { name: "v".into(), global: false, replace: false, query: drawn.clone() };
@@ -104,6 +105,6 @@ fn only_persisting_freezes_random_values() {
 
         notebook.caller.unpersist(1);
         assert!(!notebook.caller.is_persisted(1));
-        assert_ne!(notebook.collect(&drawn), frozen);
+        assert_eq!(notebook.collect(&drawn), frozen);
     }
 }

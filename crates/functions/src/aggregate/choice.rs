@@ -63,10 +63,11 @@ fn extreme(c: Call, modifiers: &Modifiers, wanted: Ordering) -> Result<Typed> {
 fn extreme_by(c: Call, modifiers: &Modifiers, wanted: Ordering) -> Result<Typed> {
     let (ty, is_orderable) = (c.ty(0).clone(), c.ty(1).is_orderable());
     let c = c.require(is_orderable, "a second argument that can be ordered")?;
-    let step = move |best: &mut State, v: &[Value]| {
-        if !v[1].is_null() && (best.is_null() || best.at(1).cmp(&v[1]) != wanted) {
-            *best = Value::pair(v[0].owned(), v[1].owned());
-        }
+    let step = move |best: &mut State, v: &[Value]| match best {
+        _ if v[1].is_null() => {}
+        Value::List(pair) if pair[1].cmp(&v[1]) == wanted => {}
+        Value::List(pair) => (pair[0], pair[1]) = (v[0].owned(), v[1].owned()),
+        _ => *best = Value::pair(v[0].owned(), v[1].owned()),
     };
     let fold = Fold::new(Type::tuple(c.types()), step, move |best, v| step(best, v[0].list()));
     fold.then(ty, |best| Ok(best.at(0).clone())).plan(c, modifiers)

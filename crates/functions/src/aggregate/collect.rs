@@ -6,7 +6,7 @@ use crate::call::Call;
 use crate::error::{invalid, unsupported};
 use crate::registry::Function as F;
 use crate::scalar::arithmetic::numeric;
-use crate::value::Value;
+use crate::value::{Value, normalize};
 use crate::{Result, Type, Typed};
 
 pub(super) const FUNCTIONS: &[F] = &[
@@ -53,7 +53,7 @@ pub(super) const FUNCTIONS: &[F] = &[
         percentile(
             c.require(accuracy > 0, "a positive accuracy")?,
             m,
-            Method::Sketched(accuracy),
+            Method::Sketched(1.0 / accuracy as f64),
             true,
         )
     }),
@@ -171,8 +171,8 @@ fn mode(c: Call, modifiers: &Modifiers) -> Result<Typed> {
 enum Method {
     Interpolated,
     Discrete,
-    /// Spark's sketch with this accuracy.
-    Sketched(i64),
+    /// Spark's sketch with this relative error.
+    Sketched(f64),
 }
 
 fn ordered_percentile(c: Call, modifiers: &Modifiers, method: Method) -> Result<Typed> {
@@ -203,34 +203,45 @@ fn percentile(c: Call, modifiers: &Modifiers, method: Method, ascending: bool) -
     let ty = if is_many { Type::array(c.ty(0).clone()) } else { c.ty(0).clone() };
     let args = vec![c.arg(0)];
     let c = c.with_args(args).depending_on((&wanted, method, ascending));
+    let is_long = *c.ty(0) == Type::Long;
     let finish = move |values: &State| {
-        let values = sorted(values, ascending);
-        if values.is_empty() || wanted.list().is_empty() {
+        if values.list().is_empty() || wanted.list().is_empty() {
             return Ok(Value::Null);
         }
         let fractions: Vec<_> = wanted.list().iter().map(Value::float).collect();
-        let results: Value = match method {
-            Method::Sketched(accuracy) => quantiles::positions(values.len(), &fractions, accuracy)
-                .into_iter()
-                .map(|position| values[position].clone())
-                .collect(),
-            _ => fractions.iter().map(|fraction| pick(&values, *fraction, method)).collect(),
+        let results: Value = if let Method::Sketched(error) = method {
+            let values = sorted(values, ascending);
+            let positions = quantiles::positions(values.len(), &fractions, error).into_iter();
+            // Spark's sketch holds doubles.
+            let held = |value: &State| match is_long {
+                true => Value::Int(value.int() as f64 as i64),
+                false => value.clone(),
+            };
+            positions.map(|position| held(values[position])).collect()
+        } else {
+            let mut numbers: Vec<_> = values.list().iter().map(Value::float).collect();
+            fractions.iter().map(|it| pick(&mut numbers, ascending, *it, method)).collect()
         };
         Ok(if is_many { results } else { results.at(0).clone() })
     };
     values(&c).then(ty, finish).plan(c, modifiers)
 }
 
-fn pick(values: &[&State], fraction: f64, method: Method) -> State {
+fn pick(numbers: &mut [f64], ascending: bool, fraction: f64, method: Method) -> f64 {
+    let (count, order) =
+        (numbers.len(), |a: &f64, b: &f64| normalize(*a).total_cmp(&normalize(*b)));
+    let mut nth = |rank: usize| {
+        *numbers.select_nth_unstable_by(if ascending { rank } else { count - 1 - rank }, order).1
+    };
     if method != Method::Interpolated {
-        let rank = (fraction * values.len() as f64).ceil() as usize;
-        return values[rank.max(1) - 1].clone();
+        return nth(((fraction * count as f64).ceil() as usize).max(1) - 1);
     }
-    let position = (values.len() - 1) as f64 * fraction;
+    let position = (count - 1) as f64 * fraction;
     let (below, above) = (position.floor(), position.ceil());
-    let (low, high) = (values[below as usize], values[above as usize]);
-    if low == high {
-        return low.clone();
+    let (low, high) = (nth(below as usize), nth(above as usize));
+    if order(&low, &high).is_eq() {
+        low
+    } else {
+        (above - position) * low + (position - below) * high
     }
-    ((above - position) * low.float() + (position - below) * high.float()).into()
 }

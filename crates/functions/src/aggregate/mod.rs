@@ -6,6 +6,7 @@ mod collect;
 mod fold;
 mod quantiles;
 mod sketch;
+mod sketch_bias;
 mod statistics;
 mod sum;
 pub(crate) mod window;

@@ -15,8 +15,7 @@ struct Sample {
 }
 
 /// For each fraction, the position of its percentile among `count` values, which arrive in order.
-pub(super) fn positions(count: usize, fractions: &[f64], accuracy: i64) -> Vec<usize> {
-    let error = 1.0 / accuracy as f64;
+pub(super) fn positions(count: usize, fractions: &[f64], error: f64) -> Vec<usize> {
     let samples = summary(count, error);
     let slack = samples.iter().map(|it| it.weight + it.doubt).max().unwrap_or(0) / 2;
     let mut order: Vec<_> = (0..fractions.len()).collect();

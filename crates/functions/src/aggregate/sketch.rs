@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::Modifiers;
 use super::fold::{Fold, State};
+use super::{Modifiers, sketch_bias};
 use crate::call::Call;
 use crate::error::unsupported;
 use crate::registry::Function as F;
@@ -62,11 +62,13 @@ fn estimate(registers: &[u8]) -> Result<State> {
     if empty > 0 && raw <= 2.5 * size {
         return Ok(((size * (size / empty as f64).ln()).round() as i64).into());
     }
-    // Here Spark corrects the estimate from a table of measurements.
     if raw < 5.0 * size {
+        if registers.len() == sketch_bias::REGISTERS {
+            return Ok(((raw - sketch_bias::bias(raw)).round() as i64).into());
+        }
         let (least, most) = (2.5 * size, 5.0 * size);
         return Err(unsupported!(
-            "approx_count_distinct of about {least} to {most} values, unlike count(DISTINCT),"
+            "approx_count_distinct of about {least} to {most} values with this relative error"
         ));
     }
     Ok((raw.round() as i64).into())

@@ -91,7 +91,8 @@ impl Cast {
                 parse::floating(text, *to == Type::Float)?.map(Value::from)
             }
             Type::Decimal(precision, scale) => {
-                decimal::parse(parse::trim_like_java(text), *precision, *scale).map(Value::from)
+                let text = parse::with_ascii_digits(parse::trim_like_java(text));
+                decimal::parse(&text, *precision, *scale).map(Value::from)
             }
             Type::Date => time::parse::date(text).map(Value::from),
             Type::Timestamp => time::parse::timestamp(text, &self.settings).map(Value::from),

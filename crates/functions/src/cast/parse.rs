@@ -1,5 +1,10 @@
 //! Reads booleans and numbers from strings as Spark's casts do.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use crate::Result;
 use crate::error::unsupported;
 
@@ -64,4 +69,21 @@ pub(crate) fn java_float(text: &str, is_single: bool) -> Result<Option<f64>> {
             || ["NaN", "Infinity"].iter().any(|word| text.contains(word))
     };
     Ok(floating(text, is_single)?.filter(is_spelt))
+}
+
+/// Java's decimals may have the digits of any script, which Unicode lists in runs from zero to nine.
+pub(super) fn with_ascii_digits(text: &str) -> Cow<'_, str> {
+    static DIGIT: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\d").ok());
+    if text.is_ascii() {
+        return text.into();
+    }
+    let is_digit = |letter: &char| {
+        let digit = DIGIT.as_ref().filter(|_| letter.len_utf16() == 1);
+        digit.is_some_and(|digit| digit.is_match(letter.encode_utf8(&mut [0; 4])))
+    };
+    let in_ascii = |letter: char| match ('0'..=letter).rev().take_while(is_digit).count() {
+        0 => letter,
+        place => char::from(b'0' + (place - 1) as u8 % 10),
+    };
+    text.chars().map(in_ascii).collect()
 }

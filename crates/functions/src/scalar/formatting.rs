@@ -67,27 +67,34 @@ fn format_number(c: Call) -> Result<Typed> {
             is_grouped: true,
             least_whole: 1,
             places: places..=places,
+            affixes: Default::default(),
         });
         Ok(layout.map(|layout| layout.apply(&v[0], &ty)).into())
     })
 }
 
-/// A pattern such as `#,##0.0#`.
+/// A pattern such as `$#,##0.0#` or `0%`.
 struct Layout {
     is_grouped: bool,
     least_whole: usize,
     places: RangeInclusive<usize>,
+    /// What comes before the number and after it.
+    affixes: [String; 2],
 }
 
 impl Layout {
     fn parse(pattern: &str) -> Result<Self> {
-        let (whole, fraction) = pattern.split_once('.').unwrap_or((pattern, ""));
+        const SYMBOLS: [char; 5] = ['$', '€', '£', '¥', ' '];
+        let rest = pattern.trim_start_matches(SYMBOLS);
+        let digits = rest.strip_suffix('%').unwrap_or(rest).trim_end_matches(SYMBOLS);
+        let affixes = [&pattern[..pattern.len() - rest.len()], &rest[digits.len()..]];
+        let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
         let is_plain =
             whole.trim_start_matches(['#', ',']).trim_start_matches(['0', ',']).is_empty()
                 && whole.rsplit_once(',').map_or(!whole.is_empty(), |(_, group)| group.len() == 3)
                 && fraction.trim_start_matches('0').trim_start_matches('#').is_empty()
                 && fraction.len() <= MOST_PLACES
-                && !pattern.ends_with('.');
+                && !digits.ends_with('.');
         if !is_plain {
             return Err(unsupported!("format_number with the pattern '{pattern}'"));
         }
@@ -99,19 +106,27 @@ impl Layout {
             is_grouped: whole.contains(','),
             least_whole,
             places: zeros(fraction)..=fraction.len(),
+            affixes: affixes.map(str::to_owned),
         })
     }
 
     fn apply(&self, value: &Value, ty: &Type) -> String {
+        let [prefix, suffix] = &self.affixes;
+        let (value, factor) = match (value, suffix.ends_with('%')) {
+            (Value::Float(number), true) => (&Value::Float(number * 100.0), 1),
+            (_, is_percentage) => (value, if is_percentage { 100 } else { 1 }),
+        };
         let (sign, most) = (if is_negative(value) { "-" } else { "" }, *self.places.end());
         let rounded = match *value {
             Value::Float(number) if number.is_nan() => return "NaN".to_owned(),
-            Value::Float(number) if number.is_infinite() => return format!("{sign}∞"),
+            Value::Float(number) if number.is_infinite() => {
+                return format!("{sign}{prefix}∞{suffix}");
+            }
             // Java rounds a double by its exact value, but pads its short form with zeros.
             Value::Float(number) if magnitude(value, ty).fractional_digit_count() > most as i64 => {
                 format!("{:.most$}", number.abs())
             }
-            _ => magnitude(value, ty)
+            _ => (magnitude(value, ty) * BigDecimal::from(factor))
                 .with_scale_round(most as i64, RoundingMode::HalfEven)
                 .to_plain_string(),
         };
@@ -120,7 +135,10 @@ impl Layout {
         let least_whole = self.least_whole.max(fraction.is_empty().into());
         let whole = format!("{:0>least_whole$}", whole.trim_start_matches('0'));
         let whole = if self.is_grouped { with_commas(&whole) } else { whole };
-        format!("{sign}{whole}{}{fraction}", if fraction.is_empty() { "" } else { "." })
+        format!(
+            "{sign}{prefix}{whole}{}{fraction}{suffix}",
+            if fraction.is_empty() { "" } else { "." }
+        )
     }
 }
 

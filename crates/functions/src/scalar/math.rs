@@ -2,6 +2,7 @@
 
 use std::f64::consts::{E, LN_2, PI};
 
+use super::logarithm::ln;
 use crate::call::Call;
 use crate::error::unsupported;
 use crate::registry::Function as F;
@@ -16,9 +17,9 @@ pub(super) const FUNCTIONS: &[F] = &[
     F::scalar("cbrt", 1..=1, |c| unary(c, libm::cbrt)),
     F::scalar("exp", 1..=1, |c| unary(c, libm::exp)),
     F::scalar("expm1", 1..=1, |c| unary(c, libm::expm1)),
-    F::scalar("ln", 1..=1, |c| logarithm(c, 0.0, libm::log)),
+    F::scalar("ln", 1..=1, |c| logarithm(c, 0.0, ln)),
     F::scalar("log10", 1..=1, |c| logarithm(c.in_capitals(), 0.0, f64::log10)),
-    F::scalar("log2", 1..=1, |c| logarithm(c.in_capitals(), 0.0, |x| libm::log(x) / LN_2)),
+    F::scalar("log2", 1..=1, |c| logarithm(c.in_capitals(), 0.0, |x| ln(x) / LN_2)),
     F::scalar("log1p", 1..=1, |c| logarithm(c.in_capitals(), -1.0, libm::log1p)),
     F::scalar("log", 1..=2, |mut c| {
         if c.args.len() == 1 {
@@ -26,11 +27,7 @@ pub(super) const FUNCTIONS: &[F] = &[
         }
         c.in_capitals().takes(&[Type::Double])?.rows(Type::Double, |v| {
             let (base, x) = (v[0].float(), v[1].float());
-            Ok(if base <= 0.0 || x <= 0.0 {
-                Value::Null
-            } else {
-                (libm::log(x) / libm::log(base)).into()
-            })
+            Ok(if base <= 0.0 || x <= 0.0 { Value::Null } else { (ln(x) / ln(base)).into() })
         })
     }),
     F::scalar("power", 2..=2, |c| binary(c.in_capitals(), power)),

@@ -23,8 +23,41 @@ pub(super) const FUNCTIONS: &[F] = &[
     }),
 ];
 
-/// Digits with commas and a point, perhaps after a dollar. Formats with signs are refused.
+#[derive(Clone, Copy, PartialEq)]
+enum Sign {
+    None,
+    /// With whether a plus is written too.
+    Before(bool),
+    After(bool),
+    Brackets,
+}
+
+impl Sign {
+    /// The sign of a format, and the rest of it.
+    fn of(format: &str) -> (Self, &str) {
+        let before = |mark, has_plus| Some((Self::Before(has_plus), format.strip_prefix(mark)?));
+        let after = |mark, sign| Some((sign, format.strip_suffix(mark)?));
+        (before("S", true).or(before("MI", false)))
+            .or(after("S", Self::After(true)).or(after("MI", Self::After(false))))
+            .or(after("PR", Self::Brackets))
+            .unwrap_or((Self::None, format))
+    }
+
+    /// The number without its sign, and whether it is negative.
+    fn split(self, text: &str) -> (&str, bool) {
+        let (negative, positive) = match self {
+            Self::None => (None, None),
+            Self::Before(plus) => (text.strip_prefix('-'), text.strip_prefix('+').filter(|_| plus)),
+            Self::After(plus) => (text.strip_suffix('-'), text.strip_suffix('+').filter(|_| plus)),
+            Self::Brackets => (text.strip_prefix('<').and_then(|it| it.strip_suffix('>')), None),
+        };
+        (negative.or(positive).unwrap_or(text), negative.is_some())
+    }
+}
+
+/// Digits with commas and a point, perhaps after a dollar and perhaps with a sign.
 struct Format {
+    sign: Sign,
     currency: &'static str,
     /// `0`, `9` and commas.
     whole: String,
@@ -35,7 +68,8 @@ struct Format {
 impl Format {
     fn parse(written: &str) -> Result<Self> {
         let format = written.to_ascii_uppercase().replace('G', ",").replace('D', ".");
-        let digits = format.strip_prefix('$').unwrap_or(&format);
+        let (sign, format) = Sign::of(&format);
+        let digits = format.strip_prefix('$').unwrap_or(format);
         let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
         let is_digits = |group: &str| {
             !group.is_empty() && group.bytes().all(|byte| matches!(byte, b'0' | b'9'))
@@ -47,6 +81,7 @@ impl Format {
         }
         let currency = if format.starts_with('$') { "$" } else { "" };
         Ok(Self {
+            sign,
             currency,
             whole: whole.into(),
             precision: precision as u8,
@@ -56,6 +91,7 @@ impl Format {
 
     fn read(&self, text: &str) -> Option<i128> {
         let text = text.replace(char::is_whitespace, "");
+        let (text, is_negative) = self.sign.split(&text);
         let number = text.strip_prefix(self.currency)?;
         let (whole, fraction) =
             number.split_once('.').filter(|_| self.scale > 0).unwrap_or((number, ""));
@@ -72,7 +108,8 @@ impl Format {
             }
         }
         (groups.next().is_none() && fits(fraction, self.scale.into())).then_some(())?;
-        decimal::parse(&number.replace(',', ""), self.precision, self.scale)
+        let digits = decimal::parse(&number.replace(',', ""), self.precision, self.scale)?;
+        Some(if is_negative { -digits } else { digits })
     }
 }
 
@@ -80,6 +117,9 @@ fn write(c: Call) -> Result<Typed> {
     let (precision, scale) = c.ty(0).digits();
     let c = c.takes(&[Type::Decimal(precision, scale), Type::String])?;
     let format = Format::parse(c.constant(1)?.str())?;
+    if matches!(format.sign, Sign::Before(_) | Sign::Brackets) {
+        return Err(unsupported!("to_char with a sign before the number"));
+    }
     c.text(move |v, out| {
         let (mut exact, places) = (String::new(), usize::from(format.scale));
         decimal::write(v[0].decimal().abs(), scale, &mut exact);
@@ -106,6 +146,10 @@ fn write(c: Call) -> Result<Typed> {
             );
         }
         out.extend((places > 0).then_some(".").into_iter().chain([fraction.as_str()]));
+        if let Sign::After(has_plus) = format.sign {
+            let positive = if has_plus { '+' } else { ' ' };
+            out.push(if v[0].decimal() < 0 { '-' } else { positive });
+        }
         Ok(())
     })
 }

@@ -87,9 +87,21 @@ fn draws(
     }
     let is_integer = matches!(c.ty(seed), Type::Int | Type::Long | Type::Null);
     let c = c.require(is_integer, "an integer as the seed")?;
-    let (seed, position) = (c.constant(seed)?.int(), c.call("monotonically_increasing_id", [])?);
-    let replay = Mutex::new(Replay::new(Source::new(seed)));
-    let drawn = c.with_args(vec![position]).depending_on(seed).rows(ty, move |v| {
+    let seed = c.constant(seed)?.int();
+    replayed(c.depending_on(seed), ty, Source::new(seed), draw)
+}
+
+/// Gives each row the draw that its position has in a generator's sequence.
+pub(super) fn replayed<S: Clone + Send + 'static>(
+    c: Call,
+    ty: Type,
+    source: S,
+    draw: impl Fn(&mut S) -> Value<'static> + Send + Sync + 'static,
+) -> Result<Typed> {
+    let position = c.call("monotonically_increasing_id", [])?;
+    let replay = Mutex::new(Replay::new(source));
+    let c = c.with_volatility(Volatility::Volatile);
+    let drawn = c.with_args(vec![position]).rows(ty, move |v| {
         Ok(replay
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -142,28 +154,28 @@ impl Source {
 }
 
 /// A generator that can go to any row, since batches may be computed out of turn.
-struct Replay {
+struct Replay<S> {
     /// The generator before every [`Self::STRIDE`]th row that has been reached.
-    marks: Vec<Source>,
-    source: Source,
+    marks: Vec<S>,
+    source: S,
     next_row: usize,
 }
 
-impl Replay {
+impl<S: Clone> Replay<S> {
     const STRIDE: usize = 1024;
 
-    fn new(source: Source) -> Self {
+    fn new(source: S) -> Self {
         Self { marks: Vec::new(), source, next_row: 0 }
     }
 
-    fn value_at<T>(&mut self, row: usize, draw: impl Fn(&mut Source) -> T) -> T {
+    fn value_at<T>(&mut self, row: usize, draw: impl Fn(&mut S) -> T) -> T {
         let mark = (row / Self::STRIDE).min(self.marks.len().saturating_sub(1));
         if row < self.next_row || mark * Self::STRIDE > self.next_row {
-            (self.source, self.next_row) = (self.marks[mark], mark * Self::STRIDE);
+            (self.source, self.next_row) = (self.marks[mark].clone(), mark * Self::STRIDE);
         }
         loop {
             if self.next_row == self.marks.len() * Self::STRIDE {
-                self.marks.push(self.source);
+                self.marks.push(self.source.clone());
             }
             let value = draw(&mut self.source);
             self.next_row += 1;

@@ -109,6 +109,9 @@ fn group<'t>(text: &'t str, found: &Found, index: i64) -> Result<&'t str> {
 }
 
 fn split<'t>(regex: &JavaRegex, text: &'t str, limit: usize) -> Result<Vec<&'t str>> {
+    if let Some(letter) = regex.letter {
+        return Ok(text.splitn(limit, letter).collect());
+    }
     let (mut parts, mut start) = (Vec::new(), 0);
     let matches =
         regex.matches(text, false).filter(|it| !it.as_ref().is_ok_and(|it| it.whole.end == 0));

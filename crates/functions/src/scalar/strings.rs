@@ -65,12 +65,19 @@ pub(super) const FUNCTIONS: &[F] = &[
             .rows(Type::String, |v| Ok(v[0].str().chars().rev().collect::<String>().into())),
     }),
     F::scalar("replace", 2..=3, |c| {
-        c.or(2, Typed::string("")).takes(&[Type::String])?.rows(Type::String, |v| {
-            Ok(if v[1].str().is_empty() {
-                v[0].clone()
-            } else {
-                v[0].str().replace(v[1].str(), v[2].str()).into()
-            })
+        c.or(2, Typed::string("")).takes(&[Type::String])?.text(|v, out| {
+            let (text, sought, mut copied) = (v[0].str(), v[1].bytes(), 0);
+            let find = |rest: &[u8]| match sought {
+                [] => None,
+                [byte] => memchr::memchr(*byte, rest),
+                _ => memchr::memmem::find(rest, sought),
+            };
+            while let Some(at) = find(&text.as_bytes()[copied..]) {
+                out.extend([&text[copied..copied + at], v[2].str()]);
+                copied += at + sought.len();
+            }
+            out.push_str(&text[copied..]);
+            Ok(())
         })
     }),
     F::scalar("translate", 3..=3, |c| {
@@ -172,7 +179,10 @@ fn length(value: &Value) -> usize {
 
 /// The text after so many characters.
 pub(super) fn skip(text: &str, count: usize) -> &str {
-    text.char_indices().nth(count).map_or("", |(start, _)| &text[start..])
+    match text.split_at_checked(count.min(text.len())) {
+        Some((skipped, rest)) if skipped.is_ascii() => rest,
+        _ => text.char_indices().nth(count).map_or("", |(start, _)| &text[start..]),
+    }
 }
 
 fn substring<'a>(value: &'a Value, position: i64, count: i64) -> Value<'a> {

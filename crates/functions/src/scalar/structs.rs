@@ -58,12 +58,28 @@ pub(crate) fn build(c: Call, names: Vec<String>) -> Result<Typed> {
     Ok(built?.with_nullable(false))
 }
 
+/// A struct's fields, each under its own name.
+pub fn fields(base: &Typed) -> Result<Vec<Typed>> {
+    let Type::Struct(fields) = &base.ty else {
+        let (name, ty) = (&base.name, base.ty.sql());
+        return Err(invalid!("[DATATYPE_MISMATCH] {name} is {ty}, which has no fields"));
+    };
+    let named = fields.iter().enumerate();
+    named.map(|(index, (name, _))| Ok(field_at(base, index)?.named(name))).collect()
+}
+
 /// A struct's field by position.
 pub fn field(base: Typed, index: usize) -> Result<Typed> {
+    field_at(&base, index)
+}
+
+fn field_at(base: &Typed, index: usize) -> Result<Typed> {
     let found = if let Type::Struct(fields) = &base.ty { fields.get(index).cloned() } else { None };
     let (name, ty) =
         found.ok_or_else(|| invalid!("{} has no field {}", base.ty.sql(), index + 1))?;
     let title = format!("{}.{name}", base.name);
+    // The other fields do not matter, and a copy of them for each would take quadratic time.
+    let base = Typed::new(base.expr.clone(), Type::Null, true, "");
     let call = Call::plain(&format!("{FIELD}{name}"), vec![base]).titled(title).depending_on(index);
     call.arrays(ty, move |batch| {
         let parent = batch.columns[0].as_struct();
@@ -115,8 +131,7 @@ pub(super) fn element_at<'a>(array: &Value<'a>, index: i64) -> Result<Value<'a>>
 }
 
 fn position(c: &Call, fields: &[(String, Type)]) -> Result<usize> {
-    let folded =
-        |name: &str| if c.settings.case_sensitive { name.to_owned() } else { name.to_lowercase() };
+    let folded = |name: &str| c.settings.name_key(name);
     let wanted = folded(c.constant(1)?.str());
     let mut matches = (0..fields.len()).filter(|&index| folded(&fields[index].0) == wanted);
     let (base, name) = (&c.args[0].name, &c.args[1].name);

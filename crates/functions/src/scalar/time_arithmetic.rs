@@ -3,7 +3,7 @@
 use super::arithmetic::{Operation, numeric};
 use crate::call::Call;
 use crate::decimal::{self, Rounding};
-use crate::error::{bad_data, division_by_zero, overflow, unsupported};
+use crate::error::{bad_data, division_by_zero, overflow};
 use crate::time::calendar::{self, DAY};
 use crate::value::Value;
 use crate::{Result, Type, Typed, Unit, coerce};
@@ -137,13 +137,34 @@ fn difference(c: Call) -> Result<Typed> {
     })
 }
 
+/// A fraction of a day becomes time, and a fraction of a month is lost.
+fn scaled_by_field(c: Call, divides: bool) -> Result<Typed> {
+    let title =
+        format!("{}_interval({})", if divides { "divide" } else { "multiply" }, c.arg_names());
+    let is_checked = c.is_checked();
+    let c = rewritten(c, title).takes_at(1, &Type::Double)?.or_null_unless_ansi();
+    c.rows(Type::Calendar, move |v| {
+        let (&Value::Calendar(months, days, micros), factor) = (&v[0], v[1].float()) else {
+            return Ok(Value::Null);
+        };
+        if divides && factor == 0.0 {
+            return Err(division_by_zero());
+        }
+        let [months, days, micros] = [months.into(), days.into(), micros as f64]
+            .map(|field| if divides { field / factor } else { field * factor });
+        if is_checked && [months, days].iter().any(|it| i32::try_from(*it as i64).is_err()) {
+            return Err(overflow());
+        }
+        let micros = micros + DAY as f64 * (days - f64::from(days as i32));
+        Ok(Value::Calendar(months as i32, days as i32, (micros + 0.5).floor() as i64))
+    })
+}
+
 fn scaled(c: Call, divides: bool) -> Result<Typed> {
     let ty = match c.ty(0) {
         Type::YearMonth(..) => Type::MONTHS,
         Type::DayTime(..) => Type::DURATION,
-        Type::Calendar => {
-            return Err(unsupported!("multiplying or dividing the result of make_interval"));
-        }
+        Type::Calendar => return scaled_by_field(c, divides),
         _ => return Err(c.mismatch("an interval and a number")),
     };
     let c = numeric(c, 1)?;

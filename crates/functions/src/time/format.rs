@@ -21,12 +21,12 @@ impl DatePattern {
         let local = zone.to_local(utc);
         let (days, time) = (local.div_euclid(DAY), local.rem_euclid(DAY));
         Moment { days, date: Date::of(days), time, offset: (local - utc) / SECOND, zone }
-            .write(&self.0, out);
+            .write(&self.items, out);
     }
 
     pub fn write_day(&self, days: i64, out: &mut String) {
         Moment { days, date: Date::of(days), time: 0, offset: 0, zone: Zone::UTC }
-            .write(&self.0, out);
+            .write(&self.items, out);
     }
 }
 
@@ -67,6 +67,8 @@ impl Moment {
                 Item::ZoneId => {
                     let _ = write!(out, "{}", self.zone);
                 }
+                Item::ZoneName(false) => out.push_str("UTC"),
+                Item::ZoneName(true) => out.push_str("Coordinated Universal Time"),
                 Item::Optional(ref items) => self.write(items, out),
             }
         }

@@ -1,7 +1,7 @@
 //! Java's date patterns, as far as Spark allows them.
 
 use crate::Result;
-use crate::error::{invalid, unsupported};
+use crate::error::invalid;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Field {
@@ -46,11 +46,16 @@ pub(super) enum Item {
     /// An offset after `GMT`, and whether it is written in full.
     GmtOffset(bool),
     ZoneId,
+    /// Such as `PST`, and whether it is written in full.
+    ZoneName(bool),
     Optional(Vec<Item>),
 }
 
 #[derive(Debug)]
-pub(crate) struct DatePattern(pub(super) Vec<Item>);
+pub(crate) struct DatePattern {
+    pub(super) items: Vec<Item>,
+    pub(super) has_zone_name: bool,
+}
 
 impl DatePattern {
     pub fn for_writing(pattern: &str) -> Result<Self> {
@@ -64,7 +69,7 @@ impl DatePattern {
     /// Whether the text depends on the day alone.
     pub fn is_date_only(&self) -> bool {
         use Field::{AlignedDay, Day, DayOfYear, Month, Quarter, Year, YearOfEra};
-        self.0.iter().all(|item| match item {
+        self.items.iter().all(|item| match item {
             Item::Number(field, _) => {
                 matches!(field, Year | YearOfEra | Quarter | Month | Day | DayOfYear | AlignedDay)
             }
@@ -75,7 +80,8 @@ impl DatePattern {
 
     fn compile(pattern: &str, forbidden: &str) -> Result<Self> {
         let wrong = |cause: String| invalid!("[INVALID_DATETIME_PATTERN] '{pattern}' has {cause}");
-        let has_era = pattern.split('\'').step_by(2).any(|part| part.contains('G'));
+        let has = |letter| pattern.split('\'').step_by(2).any(|part| part.contains(letter));
+        let has_era = has('G');
         let (mut items, mut outer) = (Vec::new(), Vec::new());
         let close = |items: &mut Vec<Item>, parent| {
             let section = std::mem::replace(items, parent);
@@ -99,9 +105,6 @@ impl DatePattern {
                     close(&mut items, outer.pop().ok_or_else(|| wrong("']' without '['".into()))?)
                 }
                 '{' | '}' | '#' => return Err(wrong(format!("the reserved character '{first}'"))),
-                'z' => {
-                    return Err(unsupported!("the zone name 'z' in the date pattern '{pattern}'"));
-                }
                 letter if letter.is_ascii_alphabetic() => {
                     let count = 1 + std::iter::from_fn(|| chars.next_if_eq(&letter)).count();
                     let item = item(letter, count, has_era).filter(|_| !forbidden.contains(letter));
@@ -119,7 +122,7 @@ impl DatePattern {
         while let Some(parent) = outer.pop() {
             close(&mut items, parent);
         }
-        Ok(Self(items))
+        Ok(Self { items, has_zone_name: has('z') })
     }
 
     const MOST_SECTIONS: usize = 100;
@@ -151,6 +154,7 @@ fn item(letter: char, count: usize, has_era: bool) -> Option<Item> {
         ('Z', 1..=3) => Item::Offset(2, false),
         ('Z', 5) => Item::Offset(5, true),
         ('Z', 4) | ('O', 1 | 4) => Item::GmtOffset(count == 4),
+        ('z', 1..=4) => Item::ZoneName(count == 4),
         ('V', 2) => Item::ZoneId,
         _ => return None,
     })

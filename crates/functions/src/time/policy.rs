@@ -41,6 +41,9 @@ impl TimeFormat {
     /// The instant, and the zone that it was read in.
     pub fn read_in_file(&self, text: &str, settings: &Settings) -> Result<Option<(i64, Zone)>> {
         match self {
+            Self::Current(pattern) if pattern.meets_unknown_zone(text) => {
+                Err(unsupported!("the name of the zone in '{text}'"))
+            }
             Self::Current(pattern) => Ok(pattern.read(text).and_then(|(local, zone)| {
                 let zone = zone.unwrap_or(settings.zone);
                 local.checked_sub(zone.offset(local))?;
@@ -58,6 +61,11 @@ impl TimeFormat {
 
     pub fn write(&self, utc: i64, zone: Zone, out: &mut String) -> Result<()> {
         match self {
+            Self::Current(pattern) if pattern.has_zone_name && zone != Zone::UTC => {
+                return Err(unsupported!(
+                    "writing the name of the zone {zone} for the pattern 'z'"
+                ));
+            }
             Self::Current(pattern) => pattern.write(utc, zone, out),
             Self::Legacy(pattern) => pattern.write(utc, zone, out)?,
         }

@@ -1,5 +1,7 @@
 //! Reads a time by a pattern, strictly, as Java does.
 
+use std::cell::Cell;
+
 use super::calendar::{self, Date};
 use super::parse::{digits, fraction, number};
 use super::pattern::{DatePattern, Field, Item, Word};
@@ -10,9 +12,19 @@ impl DatePattern {
     /// The local time, and the zone if the text gives one.
     pub fn read(&self, text: &str) -> Option<(i64, Option<Zone>)> {
         let mut scan = Scan { rest: text, ..Scan::default() };
-        scan.items(&self.0)?;
+        scan.items(&self.items)?;
         scan.rest.is_empty().then_some(())?;
         Some((calendar::at(scan.day()?, scan.time()?)?, scan.zone))
+    }
+
+    /// Whether the text gets as far as a zone's name that only Java's own tables could explain.
+    pub fn meets_unknown_zone(&self, text: &str) -> bool {
+        let is_met = Cell::new(false);
+        if self.has_zone_name {
+            Scan { rest: text, has_unknown_zone: Some(&is_met), ..Scan::default() }
+                .items(&self.items);
+        }
+        is_met.get()
     }
 }
 
@@ -24,7 +36,18 @@ struct Scan<'a> {
     is_afternoon: Option<bool>,
     micros: i64,
     zone: Option<Zone>,
+    has_unknown_zone: Option<&'a Cell<bool>>,
 }
+
+/// Java takes a name for its zone, whichever season it belongs to. The first also count as in full.
+const ZONE_NAMES: [(&str, &str); 6] = [
+    ("UTC GMT UT Z", "UTC"),
+    ("EST EDT", "America/New_York"),
+    ("CST CDT", "America/Chicago"),
+    ("MST MDT", "America/Denver"),
+    ("PST PDT", "America/Los_Angeles"),
+    ("CET CEST", "Europe/Paris"),
+];
 
 /// The least and most digits of a number.
 fn widths(field: Field, letters: usize) -> (usize, usize) {
@@ -90,6 +113,7 @@ impl<'a> Scan<'a> {
                     self.longest((3..=12).rev(), Zone::named)?;
                 }
                 Item::ZoneId => self.longest((1..=32).rev(), Zone::named)?,
+                Item::ZoneName(is_full) => self.zone_name(is_full)?,
                 Item::Optional(ref items) => {
                     let mut attempt = *self;
                     if attempt.items(items).is_some() {
@@ -99,6 +123,31 @@ impl<'a> Scan<'a> {
             }
         }
         Some(())
+    }
+
+    fn zone_name(&mut self, is_full: bool) -> Option<()> {
+        let word = self.rest.split(|it: char| !it.is_ascii_alphabetic()).next()?;
+        let is_universal = ["", "UTC", "GMT", "UT"].iter().any(|it| it.eq_ignore_ascii_case(word));
+        let after = &self.rest[word.len()..];
+        if is_universal && after.starts_with(['+', '-']) && after.get(3..4) == Some(":") {
+            self.take(word.len())?;
+            return self.longest([9, 6].into_iter(), |text| parse_offset(text).map(Zone::fixed));
+        }
+        let is_named = |names: &str| names.split(' ').any(|it| it.eq_ignore_ascii_case(word));
+        let mut known = ZONE_NAMES.iter().take(if is_full { 1 } else { usize::MAX });
+        let found = match known.find(|(names, _)| is_named(names)) {
+            _ if after.starts_with('/') => self.longest((1..=32).rev(), Zone::named),
+            Some((_, zone)) => {
+                self.zone = Zone::named(zone);
+                self.take(word.len()).map(drop)
+            }
+            None => None,
+        };
+        if let Some(is_met) = self.has_unknown_zone.filter(|_| found.is_none() && !word.is_empty())
+        {
+            is_met.set(true);
+        }
+        found
     }
 
     fn take(&mut self, length: usize) -> Option<&'a str> {

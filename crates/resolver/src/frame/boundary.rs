@@ -68,6 +68,7 @@ impl Resolver<'_> {
         self.frames.has_held = true;
         let mut apart = Resolver::new(self.catalog, self.settings);
         apart.frames = Frames::new(self.frames.named.clone(), true);
+        apart.draw_for(Some(id));
         let Relation { plan, names } = apart.data_frame(source, calls)?;
         let Names { visible, hidden, mut dropped } = names;
         let width = visible.len();

@@ -1,6 +1,6 @@
 //! Calls that choose, compute and name columns.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use lakewarden_functions::{self as functions, Type, Typed};
 use lakewarden_sql as sql;
@@ -52,11 +52,13 @@ impl Resolver<'_> {
     ) -> Result<Relation> {
         let (mut relation, outputs) = self.computed(input, items)?;
         self.require_distinct(outputs.iter().map(|output| output.name.as_str()))?;
-        let Names { visible, dropped, .. } = &mut relation.names;
+        let index = relation.names.index(outputs.len());
         for output in outputs {
+            let positions = relation.names.positions(index.as_ref(), &output.name, self.same);
+            let Names { visible, dropped, .. } = &mut relation.names;
             let count = dropped.len();
-            for old in visible.iter_mut().filter(|old| (self.same)(&old.name, &output.name)) {
-                dropped.push(std::mem::replace(old, output.clone()));
+            for position in positions {
+                dropped.push(std::mem::replace(&mut visible[position], output.clone()));
             }
             if dropped.len() == count {
                 visible.push(output);
@@ -72,6 +74,20 @@ impl Resolver<'_> {
                 let renamed =
                     Attribute::of(&attribute.value().named(new), attribute.column.clone());
                 dropped.push(std::mem::replace(attribute, renamed));
+            }
+        }
+        relation
+    }
+
+    pub(super) fn annotating(
+        &mut self,
+        mut relation: Relation,
+        columns: &[(String, String)],
+    ) -> Relation {
+        let wanted: HashMap<_, _> = columns.iter().map(|(name, it)| (name, it.as_str())).collect();
+        for attribute in &mut relation.names.visible {
+            if let Some(metadata) = wanted.get(&attribute.name).copied() {
+                *attribute = self.annotated(attribute.clone(), Some(metadata));
             }
         }
         relation
@@ -95,9 +111,12 @@ impl Resolver<'_> {
             };
             named.extend(found.filter(|(_, used)| *used == parts.len()).map(|(it, _)| it.clone()));
         }
+        let index = relation.names.index(names.len());
+        let positions = |name: &String| relation.names.positions(index.as_ref(), name, self.same);
+        let (by_name, mut at): (HashSet<_>, _) = (names.iter().flat_map(positions).collect(), 0..);
         let Names { visible, dropped, .. } = &mut relation.names;
         dropped.extend(visible.extract_if(.., |attribute| {
-            names.iter().any(|name| (self.same)(name, &attribute.name))
+            at.next().is_some_and(|position| by_name.contains(&position))
                 || named.iter().any(|other| other.is_same(attribute))
         }));
         Ok(relation)
@@ -140,7 +159,8 @@ impl Resolver<'_> {
         names: &Names,
         columns: &[Vec<String>],
     ) -> Result<Vec<Option<Attribute>>> {
-        let whole = |parts: &Vec<String>| match names.find(parts, self.same)? {
+        let index = names.index(columns.len());
+        let whole = |parts: &Vec<String>| match names.find_with(index.as_ref(), parts, self.same)? {
             Some((attribute, used)) => Ok((used == parts.len()).then(|| attribute.clone())),
             None => unresolved(parts, names.visible.iter()),
         };

@@ -35,6 +35,10 @@ impl Resolver<'_> {
         let held = calls.iter().enumerate().rev().find_map(|(position, call)| {
             call.boundary().filter(|id| self.holds(*id)).map(|id| (position, id))
         });
+        let next_frame = |calls: &[Transform]| calls.iter().find_map(Transform::boundary);
+        // What follows the last boundary belongs to the DataFrame around this chain.
+        let around = self.draws;
+        self.draw_for(next_frame(calls));
         let (mut relation, mut later) = match held {
             Some((at, id)) => (self.held_frame(id, source, &calls[..at])?, &calls[at..]),
             None => (self.frame_source(source)?, calls),
@@ -42,6 +46,10 @@ impl Resolver<'_> {
         let mut frame = None;
         while let Some(call) = later.split_off_first() {
             relation = self.transform(relation, frame, call, &mut later)?;
+            if call.boundary().is_some() {
+                self.draws = around;
+                self.draw_for(next_frame(later));
+            }
             frame = call.boundary();
             self.steps.stop_sharing();
         }
@@ -70,6 +78,7 @@ impl Resolver<'_> {
             Transform::RenameAll(names) => columns::all_renamed(input, names),
             Transform::Drop { names, columns } => self.dropping(input, names, columns),
             Transform::Alias(qualifier) => Ok(columns::qualified(input, qualifier)),
+            Transform::Annotate(columns) => Ok(self.annotating(input, columns)),
             Transform::Conform(fields) => self.conformed(input, fields),
             Transform::Numbers(columns) => self.numbers(input, columns),
             Transform::Filter(condition) => self.filtered(input, condition),
@@ -124,7 +133,8 @@ impl Resolver<'_> {
 
     /// Computes every column that is still waiting, and forgets the steps.
     fn settled(&mut self, mut relation: Relation) -> Result<Relation> {
-        if !relation.names.all().all(|it| build::has_column(&relation.plan, &it.column)) {
+        let present = build::column_names(&relation.plan);
+        if !relation.names.all().all(|it| present.contains(it.column.as_str())) {
             let attributes: Vec<Attribute> = relation.names.all().cloned().collect();
             relation.plan = self.project(relation.plan, &attributes)?;
         }

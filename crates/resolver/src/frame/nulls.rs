@@ -1,5 +1,7 @@
 //! `fillna`, `dropna` and `replace`.
 
+use std::collections::HashMap;
+
 use lakewarden_functions::{self as functions, Type, Typed};
 use lakewarden_sql::Literal;
 
@@ -134,8 +136,10 @@ impl Resolver<'_> {
     /// Puts each new value in the place of its column.
     fn changed(&mut self, input: Relation, changes: &[(Typed, Attribute)]) -> Relation {
         let mut outputs = input.names.visible.clone();
+        let changes = changes.iter().rev().map(|(value, it)| ((&it.column, &it.name), value));
+        let changes: HashMap<_, _> = changes.collect();
         for output in &mut outputs {
-            if let Some((value, _)) = changes.iter().find(|(_, column)| column.is_same(output)) {
+            if let Some(value) = changes.get(&(&output.column, &output.name)).copied() {
                 *output = self.hold(&value.clone().named(&output.name));
             }
         }

@@ -34,6 +34,25 @@ impl Resolver<'_> {
         self.settled(Relation::new(plan, outputs))
     }
 
+    /// Spark estimates a decimal's percentile as a double, and shows that double's digits.
+    fn as_estimated(&self, percentile: Typed) -> Result<Typed> {
+        if !percentile.ty.is_decimal() {
+            return Ok(percentile);
+        }
+        let mut text = functions::cast(percentile, &Type::String, self.settings)?;
+        let rules = [
+            (r"(\.\d*?)0*$", "$1"),
+            (r"\.$", ""),
+            (r"^-?\d{1,7}$", "$0.0"),
+            (r"^-?0\.000+\d$", r"$0\0"),
+        ];
+        for (pattern, replacement) in rules {
+            let args = vec![text, Typed::string(pattern), Typed::string(replacement)];
+            text = self.function("regexp_replace", args)?;
+        }
+        Ok(text)
+    }
+
     /// `fractions` are all the percentiles wanted, which one aggregate finds together.
     fn statistic(&mut self, name: &str, value: Typed, fractions: &[f64]) -> Result<Typed> {
         let number = match value.ty {
@@ -45,10 +64,10 @@ impl Resolver<'_> {
             let wanted = fraction(percent)?;
             let index = (0..).zip(fractions).find(|(_, it)| **it == wanted).map_or(0, |(at, _)| at);
             let all = fractions.iter().map(|it| double(*it)).collect::<Result<_>>()?;
-            // At this accuracy the sketch is exact.
-            let args = vec![number, self.function("array", all)?, Typed::int(i32::MAX)];
+            let args = vec![number, self.function("array", all)?];
             let percentiles = self.lifted_call("percentile_approx", args, plain)?;
-            return self.function("get", vec![percentiles, Typed::int(index)]);
+            let percentile = self.function("get", vec![percentiles, Typed::int(index)])?;
+            return self.as_estimated(percentile);
         }
         match name.to_lowercase().as_str() {
             own @ ("count" | "min" | "max" | "approx_count_distinct") => {

@@ -90,7 +90,8 @@ fn holding_a_frame_does_not_hide_what_it_replaced() -> Result<()> {
 #[test]
 fn frames_are_listed_after_the_one_around_them() {
     let query = join(table("u").then(Transform::Boundary(2)), held()).then(Transform::Boundary(3));
-    assert_eq!(query.frames(), [(3, None), (2, Some(0)), (HELD, Some(0)), (1, Some(2))]);
+    let uses = Vec::from_iter(query.frames().iter().map(|it| (it.id, it.around)));
+    assert_eq!(uses, [(3, None), (2, Some(0)), (HELD, Some(0)), (1, Some(2))]);
 }
 
 #[test]

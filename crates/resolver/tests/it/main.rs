@@ -59,7 +59,7 @@ impl Catalog for Tables {
             ])?]);
         }
         let provider = Arc::new(MemTable::try_new(partitions[0][0].schema(), partitions)?);
-        Ok(Source::Table { name, provider })
+        Ok(Source::Table { name, provider, metadata: Vec::new() })
     }
 }
 

@@ -13,7 +13,6 @@ const UNSUPPORTED_TABLE_CLAUSES: &[&str] = &[
     "ROW FORMAT",
     "STORED AS",
     "STORED BY",
-    "LIKE",
     "SHALLOW CLONE",
     "DEEP CLONE",
     "CLONE",
@@ -26,6 +25,14 @@ impl Parser<'_> {
         let if_not_exists = !replace && self.eat("IF NOT EXISTS");
         let mut table =
             CreateTable { replace, if_not_exists, ..CreateTable::named(self.table_name()?) };
+        if !replace && self.eat("LIKE") {
+            table.like = Some(self.table_name()?);
+            self.eat("USING DELTA");
+            if self.peek().kind == Kind::Word {
+                return self.unsupported("a further clause in CREATE TABLE ... LIKE");
+            }
+            return Ok(table);
+        }
         if self.at("(") && !self.is_query(self.position + 1) {
             table.columns = self.tuple(|parser| parser.column(&mut table.generated))?;
         }

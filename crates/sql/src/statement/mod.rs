@@ -121,6 +121,8 @@ pub struct CreateTable {
     pub properties: Vec<(String, String)>,
     pub comment: Option<String>,
     pub location: Option<String>,
+    /// The table whose definition is to be copied.
+    pub like: Option<TableName>,
     pub query: Option<Plan>,
 }
 
@@ -158,6 +160,7 @@ impl CreateTable {
             properties: Vec::new(),
             comment: None,
             location: None,
+            like: None,
             query: None,
         }
     }

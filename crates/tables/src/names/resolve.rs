@@ -88,6 +88,16 @@ impl Catalog {
         }
     }
 
+    /// Whether the name is a lakehouse's, and the default lakehouse has no schemas. Fabric then
+    /// takes each lakehouse for a database.
+    pub(crate) fn is_database(&self, defaults: &Defaults, name: &[String]) -> bool {
+        let [name] = without_catalog(name) else { return false };
+        let default = self.directory().default_lakehouse(defaults);
+        let default = default.and_then(|lakehouse| self.namespace(lakehouse, None));
+        default.is_ok_and(|it| it.fallback.is_none())
+            && self.lakehouse(defaults, None, name).is_ok()
+    }
+
     /// A schema's folder, and whether it exists.
     pub(crate) fn locate_schema(
         &self,

@@ -10,7 +10,7 @@ use super::checks::{Rule, length_limit};
 use super::define::MAPPING;
 use super::draft::{Draft, is_named};
 use super::evolve::is_widening;
-use super::spelling::declared_field;
+use super::spelling::{bounded_type, declared_field};
 use crate::columns::{DECLARED_TYPE, arrow_type, padded_width, same_name};
 use crate::{Error, Result};
 
@@ -118,8 +118,7 @@ impl Draft<'_> {
         let mut metadata = old.metadata;
         if from == Type::String {
             metadata.remove(DECLARED_TYPE);
-            let bound = declared.metadata().get(DECLARED_TYPE);
-            metadata.extend(bound.map(|text| (DECLARED_TYPE.to_owned(), json!(text))));
+            metadata.extend(bounded_type(to).map(|text| (DECLARED_TYPE.to_owned(), json!(text))));
         }
         if let Some(to) = widened {
             let change = json!({ "fromType": field["type"], "toType": to });

@@ -17,6 +17,7 @@ mod files;
 mod identity;
 mod insert;
 mod intake;
+mod like;
 mod maintenance;
 pub(crate) mod protocol;
 mod rename;
@@ -42,6 +43,7 @@ pub use evolve::Mismatch;
 pub use files::{Memory, size_of};
 pub use intake::RowChange;
 pub use maintenance::{Optimize, Vacuum};
+pub(crate) use spelling::is_reserved;
 pub use spelling::{annotated_field, declared_field, generated_field};
 pub(crate) use survivors::count_rows;
 

@@ -18,6 +18,9 @@ impl Catalog {
     ) -> Result<()> {
         let (catalog, defaults, name) = (self.clone(), defaults.clone(), name.to_vec());
         unblocked(move || {
+            if if_not_exists && catalog.is_database(&defaults, &name) {
+                return Ok(());
+            }
             let (place, exists) = catalog.locate_schema(&defaults, &name)?;
             let outcome = match exists && !catalog.is_dropped_schema(&place)? {
                 true if catalog.holds_table(&place)? => {

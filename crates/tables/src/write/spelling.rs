@@ -10,8 +10,10 @@ use uuid::Uuid;
 
 use super::define::MAPPING;
 use crate::columns::{DECLARED_TYPE, GENERATION};
-use crate::{Annotations, Error, Result};
+use crate::{Error, Result};
 
+/// The key under which an Arrow field carries its column's metadata.
+const METADATA: &str = "spark.metadata";
 const ID: &str = "delta.columnMapping.id";
 const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
 
@@ -124,34 +126,49 @@ pub fn map_to_own_names(data_type: &mut Value, last_id: &mut i64) {
     }
 }
 
-fn metadata_of(field: &Field) -> Map<String, Value> {
-    let entry = |key: &str| Some((key.to_owned(), json!(field.metadata().get(key)?)));
-    ["comment", DECLARED_TYPE, GENERATION].into_iter().filter_map(entry).collect()
+/// Whether a key of a column's metadata changes how its table is stored or written.
+pub fn is_reserved(key: &str) -> bool {
+    key.starts_with("delta.")
+        || key.starts_with("parquet.field.")
+        || matches!(key, "CURRENT_DEFAULT" | "EXISTS_DEFAULT" | "__COLLATIONS")
 }
 
-/// A column of a new table.
-pub fn annotated_field(name: &str, data_type: &Type, annotations: Annotations) -> Field {
-    let entries = [("comment", annotations.comment), (DECLARED_TYPE, annotations.declared_type)];
-    let entries = entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
-    Field::new(name, data_type.to_arrow(), true).with_metadata(entries.collect::<HashMap<_, _>>())
+fn metadata_of(field: &Field) -> Map<String, Value> {
+    let given = field.metadata().get(METADATA).and_then(|json| serde_json::from_str(json).ok());
+    let mut entries: Map<String, Value> = given.unwrap_or_default();
+    entries.retain(|key, _| !is_reserved(key));
+    entries.extend(field.metadata().get(GENERATION).map(|it| (GENERATION.to_owned(), json!(it))));
+    entries
+}
+
+/// A column of a new table. Its metadata is a JSON object.
+pub fn annotated_field(name: &str, data_type: &Type, metadata: Option<&str>) -> Field {
+    let entry = metadata.map(|json| (METADATA.to_owned(), json.to_owned()));
+    Field::new(name, data_type.to_arrow(), true).with_metadata(HashMap::from_iter(entry))
+}
+
+/// How a column's metadata spells a string type that has a length.
+pub fn bounded_type(data_type: &sql::DataType) -> Option<String> {
+    match data_type {
+        sql::DataType::Char(length) => Some(format!("char({length})")),
+        sql::DataType::Varchar(length) => Some(format!("varchar({length})")),
+        _ => None,
+    }
 }
 
 /// A column that a statement declares.
 pub fn declared_field(column: &sql::Field) -> Result<Field> {
-    let declared_type = match &column.data_type {
-        sql::DataType::Char(length) => Some(format!("char({length})")),
-        sql::DataType::Varchar(length) => Some(format!("varchar({length})")),
-        nested if constrains_within(nested) => {
-            let name = &column.name;
-            return Err(Error::Unsupported(format!(
-                "NOT NULL, COMMENT, CHAR or VARCHAR inside the type of column {name}"
-            )));
-        }
-        _ => None,
-    };
-    let annotations =
-        Annotations { comment: column.comment.clone(), declared_type, padded_width: None };
-    let field = annotated_field(&column.name, &Type::from(&column.data_type), annotations);
+    let declared_type = bounded_type(&column.data_type);
+    if declared_type.is_none() && constrains_within(&column.data_type) {
+        let name = &column.name;
+        return Err(Error::Unsupported(format!(
+            "NOT NULL, COMMENT, CHAR or VARCHAR inside the type of column {name}"
+        )));
+    }
+    let entries = [("comment", column.comment.clone()), (DECLARED_TYPE, declared_type)].into_iter();
+    let metadata: Value = entries.filter_map(|(key, value)| Some((key, value?))).collect();
+    let metadata = metadata.to_string();
+    let field = annotated_field(&column.name, &Type::from(&column.data_type), Some(&metadata));
     Ok(field.with_nullable(column.nullable))
 }
 
