@@ -74,3 +74,15 @@ def test_a_filter_over_values_that_each_read_the_last_twice(connect):
     for n in range(2, 80):
         frame = frame.withColumn("code", F.expr(f"if(code = '{n}', '{n + 1}', code)"))
     assert frame.filter("code <> '0'").collect() == [("1",), ("80",)]
+
+
+def test_a_lakehouse_without_schemas_is_a_database(connect, server):
+    connect.sql("CREATE DATABASE IF NOT EXISTS Lake")
+    assert not (server.lakehouse / "Tables/lake").exists()
+
+
+def test_metadata_cannot_change_how_a_table_is_stored(connect):
+    metadata = {"comment": "x", "delta.generationExpression": "1"}
+    connect.range(2).withMetadata("id", metadata).write.saveAsTable("annotated")
+    connect.sql("INSERT INTO annotated VALUES (5)")
+    assert connect.table("annotated").schema["id"].metadata == {"comment": "x"}

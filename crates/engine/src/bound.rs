@@ -9,7 +9,7 @@ use datafusion::common::Result;
 use datafusion::logical_expr::{
     LogicalPlan, LogicalPlanBuilder, TableScan, TableSource, TableType,
 };
-use lakewarden_resolver::Resolved;
+use lakewarden_resolver::{Resolved, project};
 use lakewarden_tables::Identity;
 
 use crate::views::ViewName;
@@ -102,19 +102,25 @@ impl BoundView {
     }
 
     /// A leaf with the view's columns. The cache later swaps it for held rows or for the plan.
-    pub fn placeholder(self: &Arc<Self>) -> Result<LogicalPlan> {
+    pub fn placeholder(self: &Arc<Self>, is_frozen: bool) -> Result<LogicalPlan> {
         let name = format!("view_{:016x}", self.lineage.0);
-        let scan = LogicalPlanBuilder::scan(name, Arc::new(Placeholder(self.clone())), None)?;
+        let source = Arc::new(Placeholder { view: self.clone(), is_frozen });
+        let scan = LogicalPlanBuilder::scan(name, source, None)?;
         let columns = scan.schema().columns().into_iter();
         let unqualified = columns.map(|column| {
             let name = column.name.clone();
             datafusion::logical_expr::Expr::Column(column).alias(name)
         });
-        scan.project(unqualified)?.build()
+        project(scan.build()?, unqualified.collect())
     }
 
     pub fn behind(scan: &TableScan) -> Option<&Arc<Self>> {
-        scan.source.downcast_ref::<Placeholder>().map(|placeholder| &placeholder.0)
+        scan.source.downcast_ref::<Placeholder>().map(|placeholder| &placeholder.view)
+    }
+
+    /// Whether the scan stands for held rows that the view's plan would not give again.
+    pub fn is_frozen(scan: &TableScan) -> bool {
+        scan.source.downcast_ref::<Placeholder>().is_some_and(|placeholder| placeholder.is_frozen)
     }
 }
 
@@ -124,11 +130,14 @@ impl fmt::Debug for BoundView {
     }
 }
 
-struct Placeholder(Arc<BoundView>);
+struct Placeholder {
+    view: Arc<BoundView>,
+    is_frozen: bool,
+}
 
 impl TableSource for Placeholder {
     fn schema(&self) -> SchemaRef {
-        self.0.plan.schema().inner().clone()
+        self.view.plan.schema().inner().clone()
     }
 
     fn table_type(&self) -> TableType {

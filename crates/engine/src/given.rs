@@ -9,7 +9,7 @@ use datafusion::common::TableReference;
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableScan};
 use lakewarden_functions::{Settings, Type};
-use lakewarden_resolver::{Column, Resolved};
+use lakewarden_resolver::{Column, Resolved, project};
 use lakewarden_sql::TableName;
 use lakewarden_tables::{DeltaTable, pad_comparisons, trace};
 
@@ -68,7 +68,7 @@ pub(crate) fn scan(name: &str, provider: Arc<dyn TableProvider>) -> Result<Logic
     let scan = LogicalPlanBuilder::scan(TableReference::bare(name), source, None)?;
     let values = scan.schema().columns().into_iter().enumerate();
     let values = values.map(|(at, column)| Expr::Column(column).alias(format!("_{at}")));
-    Ok(scan.project(values)?.build()?)
+    Ok(project(scan.build()?, values.collect())?)
 }
 
 pub(crate) fn columns_of(table: &DeltaTable) -> Result<Vec<Column>> {

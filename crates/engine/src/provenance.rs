@@ -19,12 +19,12 @@ use datafusion::functions_window::row_number::row_number_udwf;
 use datafusion::logical_expr::builder::unnest_with_options;
 use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::{
-    Expr, LogicalPlan, LogicalPlanBuilder, Projection, Sort, SortExpr, TableScan, TableType, Union,
-    Window, WindowFunctionDefinition, cast, lit,
+    Expr, LogicalPlan, LogicalPlanBuilder, Sort, SortExpr, TableScan, TableType, Union, Window,
+    WindowFunctionDefinition, cast, lit,
 };
 use datafusion::physical_plan::ExecutionPlan;
 use lakewarden_functions::{Error, FileFact, Provenance, Type, Typed};
-use lakewarden_resolver::Resolved;
+use lakewarden_resolver::{Resolved, project};
 use lakewarden_tables::with_file_fact;
 
 use crate::bound::BoundView;
@@ -82,10 +82,6 @@ fn columns(plan: &LogicalPlan) -> Vec<Expr> {
 
 fn column_of(plan: &LogicalPlan, name: &str) -> Result<Expr> {
     Ok(Expr::Column(plan.schema().qualified_field_with_unqualified_name(name)?.into()))
-}
-
-fn project(input: LogicalPlan, values: Vec<Expr>) -> Result<LogicalPlan> {
-    Projection::try_new(values, Arc::new(input)).map(LogicalPlan::Projection)
 }
 
 /// The columns that `like` has, and one more.
@@ -210,6 +206,9 @@ fn has_gaps(plan: &LogicalPlan) -> bool {
 
 /// Adds numbers that rise with the rows' order: that of their source, else that of their values.
 fn ranks(plan: &LogicalPlan, name: &str) -> Result<LogicalPlan> {
+    if matches!(plan, LogicalPlan::TableScan(scan) if BoundView::is_frozen(scan)) {
+        return numbered(plan.clone(), plan, by_values(plan), name);
+    }
     if let Some(carried) = carried(plan, name, &ranks)? {
         return Ok(carried);
     }

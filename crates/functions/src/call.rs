@@ -100,6 +100,7 @@ impl Call {
 
     /// Plans another function with the same settings.
     pub fn call<const N: usize>(&self, name: &str, args: [Typed; N]) -> Result<Typed> {
+        args.iter().try_for_each(Typed::ensure_copyable)?;
         crate::call(name, args.into(), &self.settings)
     }
 

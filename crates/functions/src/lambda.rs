@@ -9,6 +9,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::expr::{self, LambdaVariable};
 use datafusion::logical_expr::{Expr, Volatility, ident};
 use datafusion::physical_expr::PhysicalExpr;
+use sha2::{Digest, Sha256};
 
 use crate::call::Call;
 use crate::column::{Reader, Writer, conform};
@@ -101,7 +102,9 @@ impl Lambda {
             (_, false) => c.with_volatility(Volatility::Stable),
             _ => c,
         };
-        Ok((c.depending_on(&body), Self { body, variables, captures, compiled: OnceLock::new() }))
+        // The text itself would double with each lambda around this one, which quotes it.
+        let digest = hex::encode(Sha256::digest(format!("{body:?}")));
+        Ok((c.depending_on(digest), Self { body, variables, captures, compiled: OnceLock::new() }))
     }
 
     /// Applies the function to sets of arguments, each with the row of the batch that it came from.

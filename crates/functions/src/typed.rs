@@ -10,8 +10,8 @@ use datafusion::logical_expr::{Expr, cast, lit};
 use crate::call::Call;
 use crate::cast::{Mode, converter, text};
 use crate::column::{Reader, conform, scalar_of};
-use crate::error::invalid;
-use crate::kernel::{any_node, compile, is_operation};
+use crate::error::{invalid, unsupported};
+use crate::kernel::{any_node, compile, is_larger_than, is_operation};
 use crate::time::interval;
 use crate::value::Value;
 use crate::{Result, Settings, Type, Unit, Zone, decimal};
@@ -139,6 +139,15 @@ impl Typed {
     pub(crate) fn value(&self) -> Result<Option<Value<'static>>> {
         let Some(constant) = self.constant()? else { return Ok(None) };
         Ok(Some(Reader::new(&constant.to_array()?)?.get(0).owned()))
+    }
+
+    /// A call that repeats its argument, as `BETWEEN` does, doubles in size each time that it nests.
+    pub fn ensure_copyable(&self) -> Result<()> {
+        const MOST_NODES: usize = 100_000;
+        match is_larger_than(&self.expr, MOST_NODES) {
+            true => Err(unsupported!("repeating an expression of over {MOST_NODES} parts")),
+            false => Ok(()),
+        }
     }
 
     /// Whether this is a number written as such, which Spark treats apart from a cast of one.

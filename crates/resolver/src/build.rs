@@ -1,23 +1,20 @@
 //! Builds DataFusion's plan nodes over columns that have unique, unqualified names.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{Column, DFSchema, DFSchemaRef, NullEquality, ScalarValue, UnnestOptions};
+use datafusion::common::{Column, DFSchema, NullEquality, ScalarValue, UnnestOptions};
 use datafusion::functions_window::row_number::row_number_udwf;
 use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::{
-    Aggregate, BinaryExpr, Case, EmptyRelation, Expr, ExprSchemable, Filter, Join, JoinConstraint,
-    JoinType, LogicalPlan, LogicalPlanBuilder, Operator, Projection, Sort, SortExpr, Union, Window,
-    WindowFrame, binary_expr, lit,
+    BinaryExpr, Case, EmptyRelation, Expr, ExprSchemable, Filter, Join, JoinConstraint, JoinType,
+    LogicalPlan, LogicalPlanBuilder, Operator, Sort, SortExpr, Union, Window, WindowFrame,
+    binary_expr, lit,
 };
 
-use crate::Result;
-
-/// DataFusion searches a whole schema for each column, so a wider one is described here.
-const WIDEST_SEARCHED: usize = 64;
+use crate::{Result, wide};
 
 /// Hands out column names that no other column of the query has.
 #[derive(Default)]
@@ -210,12 +207,7 @@ pub(crate) fn aggregate(
     if keys.is_empty() && aggregates.is_empty() {
         return Ok(one_row());
     }
-    Ok(LogicalPlan::Aggregate(
-        match schema_if_wide(input.schema(), keys.iter().chain(&aggregates))? {
-            Some(schema) => Aggregate::try_new_with_schema(input.into(), keys, aggregates, schema)?,
-            None => Aggregate::try_new(input.into(), keys, aggregates)?,
-        },
-    ))
+    Ok(wide::aggregate(input, keys, aggregates)?)
 }
 
 /// The functions must share their partitioning and order.

@@ -153,6 +153,7 @@ impl Resolver<'_> {
         let Some((value, patterns)) = args.split_first() else {
             reject!("LIKE needs a value and patterns");
         };
+        value.ensure_copyable()?;
         let mut result = None;
         for pattern in patterns {
             let mut test = self.function(like.operator, vec![value.clone(), pattern.clone()])?;

@@ -32,6 +32,7 @@ mod star;
 mod steps;
 mod subquery;
 mod table_changes;
+mod wide;
 mod window;
 
 use std::rc::Rc;
@@ -47,6 +48,7 @@ use crate::frame::Frames;
 use crate::names::Relation;
 use crate::query::Resolver;
 pub use crate::recursion::Recursion;
+pub use crate::wide::project;
 
 /// Finds what the names in a query stand for.
 pub trait Catalog {

@@ -17,11 +17,17 @@ pub fn project(input: LogicalPlan, values: Vec<Expr>) -> Result<LogicalPlan> {
     }))
 }
 
-pub(crate) fn aggregate(input: LogicalPlan, keys: Vec<Expr>, aggregates: Vec<Expr>) -> Result<LogicalPlan> {
-    Ok(LogicalPlan::Aggregate(match schema_if_wide(input.schema(), keys.iter().chain(&aggregates))? {
-        Some(schema) => Aggregate::try_new_with_schema(input.into(), keys, aggregates, schema)?,
-        None => Aggregate::try_new(input.into(), keys, aggregates)?,
-    }))
+pub(crate) fn aggregate(
+    input: LogicalPlan,
+    keys: Vec<Expr>,
+    aggregates: Vec<Expr>,
+) -> Result<LogicalPlan> {
+    Ok(LogicalPlan::Aggregate(
+        match schema_if_wide(input.schema(), keys.iter().chain(&aggregates))? {
+            Some(schema) => Aggregate::try_new_with_schema(input.into(), keys, aggregates, schema)?,
+            None => Aggregate::try_new(input.into(), keys, aggregates)?,
+        },
+    ))
 }
 
 /// Describes a few values at a time, over only the columns that they read.

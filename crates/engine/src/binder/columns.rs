@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
+use datafusion::logical_expr::Expr;
 use lakewarden_functions::{Settings, Type, Typed, coerce};
 use lakewarden_resolver::{self as resolver, Resolved};
 
@@ -28,7 +28,7 @@ pub(crate) fn select(query: Resolved, values: Vec<Typed>) -> Result<Resolved> {
     };
     let columns = values.iter().map(column).collect();
     let values = values.into_iter().enumerate().map(|(at, it)| it.expr.alias(format!("_{at}")));
-    let plan = LogicalPlanBuilder::from(query.plan).project(values)?.build()?;
+    let plan = resolver::project(query.plan, values.collect())?;
     Ok(Resolved { plan, columns, repeatable: query.repeatable })
 }
 

@@ -150,7 +150,8 @@ impl<'a> Names<'a> {
 
     fn read_view(&self, resolved: Resolved, view: &Arc<BoundView>) -> Result<Resolved> {
         self.note_input(|inputs| inputs.add_view(view));
-        Ok(Resolved { plan: view.placeholder()?, ..resolved })
+        let is_frozen = !view.repeatable && self.binder.cache.ledger().was_requested(view);
+        Ok(Resolved { plan: view.placeholder(is_frozen)?, ..resolved })
     }
 
     fn note_input(&self, add: impl Fn(&mut Inputs)) {

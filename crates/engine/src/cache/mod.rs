@@ -17,6 +17,7 @@ use datafusion::logical_expr::LogicalPlan;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use crate::bound::BoundView;
@@ -47,6 +48,19 @@ pub(crate) struct Cache {
     executor: Executor,
     ledger: Mutex<Ledger>,
     frames: Mutex<Frames>,
+}
+
+/// The query whose views are being replaced.
+struct Whole {
+    plan: LogicalPlan,
+    /// Finding it plans the whole query, which may have a thousand reads.
+    rows_scanned: OnceCell<Option<usize>>,
+}
+
+impl Whole {
+    fn new(plan: LogicalPlan) -> Self {
+        Self { plan, rows_scanned: OnceCell::new() }
+    }
 }
 
 impl Cache {
@@ -91,13 +105,13 @@ impl Cache {
         plan: LogicalPlan,
         activity: &str,
     ) -> Result<LogicalPlan> {
-        self.expand_via(plan.clone(), &plan, &Reader::new(activity)).await
+        self.expand_via(plan.clone(), &Whole::new(plan), &Reader::new(activity)).await
     }
 
     fn expand_via<'a>(
         self: &'a Arc<Self>,
         plan: LogicalPlan,
-        whole: &'a LogicalPlan,
+        whole: &'a Whole,
         reader: &'a Reader,
     ) -> BoxFuture<'a, Result<LogicalPlan>> {
         let expanded = async move {
@@ -123,7 +137,7 @@ impl Cache {
     async fn rows_for(
         self: &Arc<Self>,
         read: &Read,
-        whole: &LogicalPlan,
+        whole: &Whole,
         reader: &Reader,
     ) -> Result<Option<Arc<Store>>> {
         let readers = self.ledger().readers_if_automatic(read);
@@ -149,12 +163,13 @@ impl Cache {
 
     /// False if the query skips so many files that its like would not read the whole view
     /// between them.
-    async fn saves_reading(&self, read: &Read, query: &LogicalPlan, readers: usize) -> bool {
+    async fn saves_reading(&self, read: &Read, query: &Whole, readers: usize) -> bool {
         let scanned = async |plan: &LogicalPlan| {
-            self.executor.planner().rows_scanned(inline_all(plan.clone())?).await
+            self.executor.planner().rows_scanned(inline_all(plan.clone()).ok()?).await.ok()
         };
-        match (scanned(query).await, scanned(&read.view.plan).await) {
-            (Ok(by_query), Ok(by_view)) => by_query.saturating_mul(readers) >= by_view,
+        let by_query = *query.rows_scanned.get_or_init(|| scanned(&query.plan)).await;
+        match (by_query, scanned(&read.view.plan).await) {
+            (Some(by_query), Some(by_view)) => by_query.saturating_mul(readers) >= by_view,
             _ => false,
         }
     }
@@ -194,7 +209,7 @@ impl Cache {
         stakes: Option<Stakes>,
     ) -> Result<Arc<Store>> {
         let plan = read.plan()?;
-        let plan = self.expand_via(plan.clone(), &plan, reader).await?;
+        let plan = self.expand_via(plan.clone(), &Whole::new(plan), reader).await?;
         let spilled = self.ledger().spill_counter(&read.view.name);
         let (executor, forecast) = (self.executor.clone(), plan.clone());
         let effort = move || executor.planner().effort(forecast).ok();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, Result, internal_datafusion_err};
 use datafusion::datasource::source_as_provider;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use lakewarden_tables::parses_text;
 
 use crate::bound::BoundView;
@@ -33,7 +33,7 @@ impl Read {
         let plan = &self.view.plan;
         let column = |&index| Expr::Column(Column::from(plan.schema().qualified_field(index)));
         let columns = self.columns.iter().map(column).collect();
-        Ok(LogicalPlan::Projection(Projection::try_new(columns, Arc::new(plan.clone()))?))
+        lakewarden_resolver::project(plan.clone(), columns)
     }
 }
 

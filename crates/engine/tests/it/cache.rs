@@ -177,6 +177,7 @@ fn asking_freezes_a_view_that_is_not_repeatable() {
         world.run("CACHE LAZY TABLE v");
         let frozen = read();
         assert_eq!(frozen, read());
+        assert_eq!(frozen, world.run("SELECT DISTINCT at FROM v WHERE rand(1) < 2"));
         world.run("INSERT INTO facts VALUES (1)");
         assert_ne!(frozen, read());
         assert_eq!(read(), read());

@@ -9,10 +9,10 @@ use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
 
 use super::fold::{Fold, State};
-use crate::Result;
 use crate::column::{array_of, conform, scalar_of};
 use crate::kernel::Batch;
 use crate::value::Value;
+use crate::{Result, stopping};
 
 fn each_row(columns: &[ArrayRef], visit: &mut dyn FnMut(usize, &[Value])) -> Result<()> {
     let columns = columns.iter().cloned().map(conform).collect::<Result<Vec<_>>>()?;
@@ -67,7 +67,7 @@ impl Groups {
     }
 }
 
-fn passes(filter: Option<&BooleanArray>, row: usize) -> bool {
+pub(super) fn passes(filter: Option<&BooleanArray>, row: usize) -> bool {
     filter.is_none_or(|filter| filter.is_valid(row) && filter.value(row))
 }
 
@@ -122,10 +122,8 @@ pub(super) struct Single(pub Groups);
 
 impl Accumulator for Single {
     fn update_batch(&mut self, values: &[ArrayRef]) -> DataFusionResult<()> {
-        match &self.0.fold.vectorised {
-            Some(vectorised) => {
-                (vectorised.step)(&mut self.0.states[0], &conform(Arc::clone(&values[0]))?)
-            }
+        match &self.0.fold.array_step {
+            Some(step) => step(&mut self.0.states[0], &conform(Arc::clone(&values[0]))?),
             None => self.0.absorb(values, false, |_| Some(0))?,
         }
         Ok(())
@@ -140,6 +138,7 @@ impl Accumulator for Single {
     }
 
     fn evaluate(&mut self) -> DataFusionResult<ScalarValue> {
+        stopping::check()?;
         Ok(scalar_of(&(self.0.fold.finish)(&self.0.states[0])?, &self.0.fold.result)?)
     }
 
@@ -172,6 +171,7 @@ impl Accumulator for Sliding {
     }
 
     fn evaluate(&mut self) -> DataFusionResult<ScalarValue> {
+        stopping::check()?;
         Ok(scalar_of(&self.fold.run(self.rows.iter())?, &self.fold.result)?)
     }
 

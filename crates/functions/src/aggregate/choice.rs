@@ -6,6 +6,7 @@ use datafusion::arrow::datatypes::Float64Type;
 use datafusion::functions_aggregate::min_max::{max_udaf, min_udaf};
 use datafusion::functions_window::nth_value::{first_value_udwf, last_value_udwf};
 
+use super::best::Best;
 use super::fold::{Fold, State};
 use super::{Modifiers, window};
 use crate::call::Call;
@@ -70,7 +71,10 @@ fn extreme_by(c: Call, modifiers: &Modifiers, wanted: Ordering) -> Result<Typed>
         _ => *best = Value::pair(v[0].owned(), v[1].owned()),
     };
     let fold = Fold::new(Type::tuple(c.types()), step, move |best, v| step(best, v[0].list()));
-    fold.then(ty, |best| Ok(best.at(0).clone())).plan(c, modifiers)
+    let types = [ty.clone(), c.ty(1).clone()];
+    let mut fold = fold.then(ty, |best| Ok(best.at(0).clone()));
+    fold.groups = Some(Box::new(move || Box::new(Best::new(types.clone(), wanted))));
+    fold.plan(c, modifiers)
 }
 
 fn end(mut c: Call, modifiers: &Modifiers, is_first: bool) -> Result<Typed> {

@@ -38,12 +38,10 @@ pub(super) struct Fold {
     pub finish: Finish,
     /// Whether the state keeps the rows that it is given.
     pub grows: bool,
-    pub vectorised: Option<Vectorised>,
-}
-
-pub(super) struct Vectorised {
-    groups: Box<dyn Fn() -> Box<dyn GroupsAccumulator> + Send + Sync>,
-    pub step: ArrayStep,
+    /// Does the work of `step` a whole array at a time.
+    pub array_step: Option<ArrayStep>,
+    /// Makes a faster accumulator for many groups, with the same state and result.
+    pub groups: Option<Box<dyn Fn() -> Box<dyn GroupsAccumulator> + Send + Sync>>,
 }
 
 impl Fold {
@@ -54,7 +52,16 @@ impl Fold {
     ) -> Self {
         let (step, merge, finish) =
             (Box::new(step), Box::new(merge), Box::new(|state: &State| Ok(state.clone())));
-        Self { result: state.clone(), state, step, merge, finish, grows: false, vectorised: None }
+        Self {
+            result: state.clone(),
+            state,
+            step,
+            merge,
+            finish,
+            grows: false,
+            array_step: None,
+            groups: None,
+        }
     }
 
     /// Combines the values that are not null, two at a time.
@@ -97,7 +104,7 @@ impl Fold {
         let fold = Self::reducing(ty, move |state, value| {
             *state = combine(native(state), native(value)).into()
         });
-        Self { vectorised: Some(Vectorised { groups, step }), ..fold }
+        Self { array_step: Some(step), groups: Some(groups), ..fold }
     }
 
     /// Keeps, as a list, whatever `keep` makes of each row.
@@ -133,7 +140,7 @@ impl Fold {
         result: Type,
         finish: impl Fn(&State) -> Result<State> + Send + Sync + 'static,
     ) -> Self {
-        Self { result, finish: Box::new(finish), vectorised: None, ..self }
+        Self { result, finish: Box::new(finish), array_step: None, groups: None, ..self }
     }
 
     /// Finishes a call with this fold.
@@ -241,8 +248,8 @@ impl AggregateUDFImpl for Function {
         &self,
         _: AccumulatorArgs,
     ) -> DataFusionResult<Box<dyn GroupsAccumulator>> {
-        Ok(match &self.fold.0.vectorised {
-            Some(vectorised) => (vectorised.groups)(),
+        Ok(match &self.fold.0.groups {
+            Some(groups) => groups(),
             None => Box::new(Groups::new(&self.fold.0, 0)),
         })
     }

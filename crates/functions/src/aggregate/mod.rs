@@ -1,6 +1,7 @@
 //! Aggregate and window functions.
 
 mod accumulators;
+mod best;
 mod choice;
 mod collect;
 mod fold;

@@ -174,7 +174,10 @@ fn recase(c: Call, ascii: fn(&mut str), general: fn(&str) -> String) -> Result<T
 }
 
 fn length(value: &Value) -> usize {
-    if let Value::Str(text) = value { text.chars().count() } else { value.bytes().len() }
+    match value {
+        Value::Str(text) if !text.is_ascii() => text.chars().count(),
+        _ => value.bytes().len(),
+    }
 }
 
 /// The text after so many characters.

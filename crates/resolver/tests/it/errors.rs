@@ -66,3 +66,15 @@ fn a_correlated_limit_that_spark_gets_wrong_is_refused() {
     assert!(resolved(&query("a")).is_ok());
     assert!(message(&query("BIGINT(a)")).contains(REFUSAL));
 }
+
+#[test]
+fn calls_that_repeat_their_argument_do_not_nest_without_end() {
+    let nested = |call: &str| {
+        let value = (0..40).fold("a".to_owned(), |inner, _| call.replace('@', &inner));
+        format!("SELECT {value} FROM t")
+    };
+    for call in ["int(@ BETWEEN 1 AND 2)", "decode(@, 1, 2, 3, 4)", "int(@ LIKE ANY ('1', '2'))"] {
+        assert!(message(&nested(call)).contains(REFUSAL), "{call}");
+    }
+    assert!(resolved(&nested("transform(array(1), x -> @)[0]")).is_ok());
+}
