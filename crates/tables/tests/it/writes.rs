@@ -10,7 +10,7 @@ use datafusion::catalog::TableProvider;
 use datafusion::error::DataFusionError;
 use futures::{StreamExt, stream};
 use lakewarden_maintain::Status;
-use lakewarden_tables::{Error, IfExists, InsertMode, NewTable};
+use lakewarden_tables::{Error, IfExists, InsertMode, NewTable, declared_field};
 use lakewarden_testkit::files::contents;
 use lakewarden_testkit::table::{Spec, TestTable};
 use parquet::file::metadata::KeyValue;
@@ -237,11 +237,8 @@ fn a_bad_definition_creates_nothing() {
 #[test]
 fn rows_must_meet_not_null_and_varchar() {
     let world = World::new();
-    let limited = [("__CHAR_VARCHAR_TYPE_STRING".into(), "varchar(2)".into())].into();
-    let fields = vec![
-        Field::new("id", DataType::Int64, false),
-        Field::new("name", DataType::Utf8View, true).with_metadata(limited),
-    ];
+    let columns = lakewarden_sql::parse_schema("id BIGINT NOT NULL, name VARCHAR(2)").unwrap();
+    let fields = Vec::from_iter(columns.iter().map(|column| declared_field(column).unwrap()));
     let row = people(&[(1, "éé")]);
     world.create("t", NewTable { schema: Schema::new(fields).into(), ..like(&row) }, None).unwrap();
     world.append("t", &row).unwrap();
