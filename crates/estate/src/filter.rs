@@ -20,15 +20,19 @@ pub struct Filter {
 
 impl Filter {
     pub fn new(include: &[String], exclude: &[String]) -> Result<Self> {
-        let compile_all = |globs: &[String]| -> Result<Vec<Pattern>> {
+        let compile_all = |globs: &[String], readings: fn(&str) -> Vec<String>| {
             let mut patterns = Vec::new();
             for glob in globs {
                 patterns.extend(compile(glob)?);
-                patterns.extend(readings(glob).flat_map(|it| compile(&it).unwrap_or_default()));
+                patterns
+                    .extend(readings(glob).iter().flat_map(|it| compile(it).unwrap_or_default()));
             }
-            Ok(patterns)
+            Ok::<_, Error>(patterns)
         };
-        Ok(Self { include: compile_all(include)?, exclude: compile_all(exclude)? })
+        Ok(Self {
+            include: compile_all(include, as_in_sql)?,
+            exclude: compile_all(exclude, as_list)?,
+        })
     }
 
     pub fn selects(&self, name: &str) -> bool {
@@ -100,21 +104,19 @@ fn any_matches(patterns: &[Pattern], name: &str) -> bool {
     patterns.iter().any(|pattern| pattern.matches_with(&name, WITHIN_PARTS))
 }
 
-/// What else a pattern may mean: a list, as other options take, and `schema.table`, as in SQL.
-fn readings(glob: &str) -> impl Iterator<Item = String> {
-    fn is_name(part: &str) -> bool {
-        part.contains(char::is_alphanumeric)
-    }
-    let items = glob.split(',').flat_map(|item| {
-        let is_qualified = lakehouse_name(item).is_none() && !item.trim().starts_with('.');
-        let qualified =
-            item.rsplit_once('.').filter(|it| is_qualified && is_name(it.0) && is_name(it.1));
-        qualified
-            .map(|(schema, table)| format!("{schema}/{table}"))
-            .into_iter()
-            .chain([item.into()])
-    });
-    items.filter(move |reading| reading != glob)
+/// `schema.table` also means `schema/table`.
+fn as_in_sql(glob: &str) -> Vec<String> {
+    let parts = glob.rsplit_once('.').filter(|_| lakehouse_name(glob).is_none());
+    let are_names = |parts: &(&str, &str)| {
+        [parts.0, parts.1].iter().all(|it| it.contains(char::is_alphanumeric))
+    };
+    Vec::from_iter(parts.filter(are_names).map(|(schema, table)| format!("{schema}/{table}")))
+}
+
+/// A workspace's name may hold a comma too, but to exclude too much loses nothing.
+fn as_list(glob: &str) -> Vec<String> {
+    let items = glob.split(',').filter(|item| *item != glob).map(str::to_owned);
+    items.chain(glob.split(',').flat_map(as_in_sql)).collect()
 }
 
 fn compile(glob: &str) -> Result<Vec<Pattern>> {
@@ -198,13 +200,19 @@ mod tests {
             "Sales [Prod]/Gold/dbo/Orders",
             "Gold.Lakehouse/Tables/dbo",
             "dbo.orders",
-            "tmp_*, dbo.orders",
         ] {
             assert!(includes(glob), "{glob}");
         }
-        for glob in
-            ["order", "sales", "s*orders", "orders/*/x", "silver/*", "rders", "*.orders.x", "a,"]
-        {
+        for glob in [
+            "order",
+            "sales",
+            "s*orders",
+            "orders/*/x",
+            "silver/*",
+            "rders",
+            "*.orders.x",
+            "a,orders",
+        ] {
             assert!(!includes(glob), "{glob}");
         }
     }
@@ -213,6 +221,13 @@ mod tests {
     fn exclusion_wins() {
         let filter = Filter::new(&["sales".into()], &["tmp_*".into()]).unwrap();
         assert!(filter.selects("sales/gold/orders") && !filter.selects("sales/gold/tmp_orders"));
+    }
+
+    #[test]
+    fn an_exclusion_may_be_a_list() {
+        let filter = Filter::new(&[], &["tmp_*, dbo.orders,".into()]).unwrap();
+        let names = ["s/g/tmp_a", "s/g/dbo/orders", "s/g/hr/orders"];
+        assert_eq!(names.map(|name| filter.selects(name)), [false, false, true]);
     }
 
     #[test]

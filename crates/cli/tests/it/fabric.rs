@@ -284,18 +284,20 @@ fn a_remembered_table_that_has_become_something_else_is_found_for_what_it_is() {
 
 #[test]
 fn a_dropped_clone_frees_its_sources_files() {
-    for dropped in ["W/Copies.Lakehouse/Tables/clone", "W/Copies.Lakehouse"] {
+    // Each with the files that are left without `--admin`.
+    for (dropped, left) in [("X/C.Lakehouse/Tables/clone", 1), ("X/C.Lakehouse", 1), ("X", 2)] {
         let tenant = Tenant::start(&[]);
         let source = tenant.fragmented("W/L/t");
-        source.shallow_clone(&tenant.folder("W/Copies/clone"), &[&source.append()]);
+        source.shallow_clone(&tenant.folder("X/C/clone"), &[&source.append()]);
         let files_after = |target: &str| {
             let run = tenant.run(&format!("{SWEEP} {target}"));
             assert_eq!(run.code, 0, "{run:?}");
             data_files(&source)
         };
-        assert_eq!([files_after("fabric:W --include L"), files_after("fabric:W/L")], [2, 2]);
+        assert_eq!([files_after("fabric:* --include L"), files_after("fabric:W/L")], [2, 2]);
         fs::remove_dir_all(tenant.home.path().join("estate").join(dropped)).unwrap();
-        assert_eq!(files_after("fabric:W/L"), 1, "{dropped}");
+        let files = [files_after("fabric:W/L"), files_after("fabric:W/L --admin")];
+        assert_eq!(files, [left, 1], "{dropped}");
     }
 }
 

@@ -54,9 +54,16 @@ impl Estate {
 
     fn lacks_item(&self, workspace: &str, item: &str) -> bool {
         let (true, Ok(remote)) = (are_ids(workspace, item), self.remote()) else { return false };
-        match remote.api.list::<Listed>(&format!("workspaces/{workspace}/items"), &[], "value") {
-            Ok(items) => !items.iter().any(|listed| listed.id.eq_ignore_ascii_case(item)),
-            Err(error) => matches!(error, ApiError::NoWorkspace(_)),
+        let lacks =
+            |listed: Vec<Listed>, id| !listed.iter().any(|it| it.id.eq_ignore_ascii_case(id));
+        match remote.api.list(&format!("workspaces/{workspace}/items"), &[], "value") {
+            Ok(items) => lacks(items, item),
+            // A workspace that is hidden from the identity gives the same answer.
+            Err(ApiError::NoWorkspace(_)) if self.settings.admin => {
+                let all = remote.api.list("admin/workspaces", &[("state", "Active")], "workspaces");
+                all.is_ok_and(|all| lacks(all, workspace))
+            }
+            Err(_) => false,
         }
     }
 }

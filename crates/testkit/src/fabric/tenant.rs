@@ -108,7 +108,10 @@ impl Tenant {
     /// Takes two names or two ids, as OneLake does.
     pub fn item(&self, workspace: &str, item: &str) -> Option<Arc<Item>> {
         let key = path::join(workspace, item).to_lowercase();
-        let known = || lock(&self.items).get(&key).cloned();
+        let known = || {
+            let item = lock(&self.items).get(&key).cloned();
+            item.filter(|item| item.folder.is_dir())
+        };
         known().or_else(|| {
             self.items(&self.workspace(workspace)?);
             known()
