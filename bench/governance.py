@@ -6,13 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from deltalake import DeltaTable
+import pyarrow as pa
+from deltalake import DeltaTable, write_deltalake
 
 from bench.context import CORES, Context
 from bench.datasets import SMALL_COMMITS, write_estate
 from bench.markdown import our_cells, peer_cells, table
 from bench.race import Contender, Timing, timed
 from bench.verify import tables_in
+from tests.support.files import link_tree
 
 # Each table's columns and number of files, by its folder's name.
 Inventory = dict[str, tuple[list[str], int]]
@@ -70,10 +72,20 @@ def catalog(context: Context) -> Contender:
     )
 
 
+def write_many_columns(estate: Path) -> None:
+    rows = pa.table({f"column_{number}": [1] for number in range(1000)})
+    model = estate / "workspace/sales.Lakehouse/Tables/table0"
+    write_deltalake(model, rows)
+    write_deltalake(model, rows, mode="append")
+    for number in range(1, 200):
+        link_tree(model, model.with_name(f"table{number}"))
+
+
 def against_deltalake(dataset: str, title: str, context: Context) -> Iterator[str]:
     context.data.builders["estate-1000-long"] = partial(
         write_estate, tables=1000, commits=SMALL_COMMITS
     )
+    context.data.builders["estate-many-columns"] = write_many_columns
     sides = audit(context), catalog(context), deltalake_inventory()
     *results, peer = context.race(context.data[dataset], *sides)
     rows = [
@@ -96,5 +108,6 @@ CASES: dict[str, Callable[[Context], Iterator[str]]] = {
     "audit-long-logs": partial(
         against_deltalake, "estate-1000-long", f"1,000 tables of {SMALL_COMMITS} small commits"
     ),
+    "audit-wide": partial(against_deltalake, "estate-many-columns", "200 tables of 1,000 columns"),
     "audit-scale": scale,
 }
