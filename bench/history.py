@@ -86,4 +86,4 @@ def ask(context: Context, arguments: list[str], key: str, condition: str) -> dic
     return our_cells(result) | peer_cells("DuckDB", peer, result)
 
 
-CASES = {"history": questions}
+CASES = {"long-history": questions}

@@ -34,5 +34,5 @@ pub use filter::{Filter, Selector};
 pub use folder_id::{folder_id, folder_with_id};
 pub use layout::fold;
 pub use search::Knows;
-pub use settings::{Audience, Credentials, Settings, SignIn, TokenCallback};
+pub use settings::{Audience, Credentials, Settings, SignIn, TokenCallback, is_private};
 pub use target::{Target, from_home};

@@ -158,7 +158,7 @@ pub(crate) fn parse_endpoint(setting: &str, text: &str) -> Result<Url> {
 }
 
 /// Whether nobody on the network can read what is sent there.
-pub(crate) fn is_private(url: &Url) -> bool {
+pub fn is_private(url: &Url) -> bool {
     url.scheme() == "https" || url.scheme() == "http" && is_loopback(url)
 }
 

@@ -3,10 +3,11 @@
 use std::error::Error;
 use std::time::Duration;
 
+use lakewarden_estate::is_private;
 use lakewarden_history::{Row, Run};
 use reqwest::{Client, StatusCode, header, redirect};
 use serde_json::{Value, json};
-use url::{Host, Url};
+use url::Url;
 
 use crate::plain;
 use crate::runs::has_failed;
@@ -27,7 +28,7 @@ impl Webhook {
         match text.to_string_lossy().trim() {
             "" => Ok(None),
             text => match Url::parse(text) {
-                Ok(url) if url.scheme() == "https" || is_local(&url) => Ok(Some(Self(url))),
+                Ok(url) if is_private(&url) => Ok(Some(Self(url))),
                 _ => Err(format!("{VARIABLE} must be an https:// address")),
             },
         }
@@ -41,7 +42,7 @@ impl Webhook {
 
     async fn post(&self, body: String) -> Result<(), String> {
         let mut builder = Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT);
-        if is_local(&self.0) {
+        if self.0.scheme() == "http" {
             builder = builder.no_proxy().tls_built_in_root_certs(false);
         }
         let client = builder.build().map_err(cause)?;
@@ -58,15 +59,6 @@ impl Webhook {
             }
         }
     }
-}
-
-fn is_local(url: &Url) -> bool {
-    url.scheme() == "http"
-        && match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        }
 }
 
 /// Only the kind of failure: a certificate's error, for one, would name the host.

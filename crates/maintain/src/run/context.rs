@@ -14,7 +14,6 @@ use crate::budget::Budget;
 use crate::error::contain;
 use crate::execute::Execution;
 use crate::inspect::{Inspection, references};
-use crate::plan::garbage::Garbage;
 use crate::plan::{Plan, checkpoint_action};
 use crate::policy::{Rules, milliseconds};
 use crate::{Error, Limits, Progress, Remembered, Result, Shape, Status, Step, Waiver};
@@ -194,15 +193,6 @@ impl<'a> Context<'a> {
         let inspection =
             Inspection::new(table, &job.found, &job.policy, self.budget.stride(job.wait))?;
         Ok((Inspection { insight: take(&mut job.insight), ..inspection }.into(), Some(reservation)))
-    }
-
-    pub fn unneeded_files(&self, job: &mut Job) -> Result<Vec<String>> {
-        let (inspection, _reservation) = self.reopen(job)?;
-        let rules = Rules::new(&job.policy, &inspection.table)?;
-        let garbage = Garbage::find(inspection.situation(&rules, &self.shared), &[])?;
-        let paths = garbage.files().map(|file| file.path.clone()).collect();
-        job.insight = inspection.insight;
-        Ok(paths)
     }
 
     /// Runs `work` on the table, and notes what is left of it even after a failure.

@@ -15,7 +15,7 @@ use lakewarden_store::Entry;
 use self::context::Context;
 use self::job::Job;
 pub use self::spread::{Batch, Crew, Returned};
-use crate::{Policies, Remembered, Report, Result, Rule, Status, Step, TableReport, Waiver};
+use crate::{Policies, Remembered, Report, Rule, Status, Step, TableReport, Waiver};
 
 /// The program, its threads and the allocator's slack.
 const FIXED_MEMORY: u64 = 48 << 20;
@@ -146,14 +146,7 @@ impl<'a> Maintenance<'a> {
         }
     }
 
-    /// The files that vacuum would delete from the selected tables, relative to each one's root.
-    pub fn unneeded_files(&mut self) -> Result<Vec<String>> {
-        let vacuumed = self.jobs.iter_mut().filter(|job| job.plan.includes(Step::Vacuum));
-        let files = vacuumed.map(|job| self.context.unneeded_files(job));
-        Ok(files.collect::<Result<Vec<_>>>()?.concat())
-    }
-
-    /// Each table whose plan deletes files, with their paths.
+    /// Each table whose plan deletes files, with their paths from its root.
     pub fn to_vacuum(&self) -> impl Iterator<Item = (&TableReport, &Arc<[String]>)> {
         let planned = self.jobs.iter().map(|job| (&job.report, &job.plan.to_vacuum));
         planned.filter(|(_, paths)| !paths.is_empty())

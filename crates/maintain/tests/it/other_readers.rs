@@ -85,7 +85,8 @@ fn a_clone_that_an_earlier_run_saw_keeps_its_files_until_it_is_gone() {
 fn a_plan_lists_the_files_that_vacuum_would_delete() {
     let (_folder, table) = table(Spec::default(), 1);
     table.remove(&table.append_as("old.parquet"), days_ago(8));
-    let files = plan(vec![local(&table)], &only(&[Step::Vacuum]), &Remembered::default(), false)
-        .unneeded_files();
-    assert_eq!((files.unwrap(), parquet_files(&table)), (vec!["old.parquet".to_owned()], 2));
+    let (policy, remembered) = (only(&[Step::Vacuum]), Remembered::default());
+    let plan = plan(vec![local(&table)], &policy, &remembered, false);
+    let files: Vec<_> = plan.to_vacuum().flat_map(|(_, files)| files.to_vec()).collect();
+    assert_eq!((files, parquet_files(&table)), (vec!["old.parquet".to_owned()], 2));
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use lakewarden_delta::actions::Add;
+use lakewarden_delta::data::is_named_as_ours;
 use lakewarden_delta::{
     Change, Definition, Error as DeltaError, LOG_FOLDER, Operation, Table, Terms,
 };
@@ -160,11 +161,7 @@ impl Catalog {
     pub(super) fn ensure_vacant(&self, place: &Place) -> Result<()> {
         let real = self.real(place)?;
         let is_left_by_a_write = |entry: &Entry| match entry.kind {
-            EntryKind::File => {
-                let id =
-                    entry.name().strip_prefix("part-").and_then(|it| it.strip_suffix(".parquet"));
-                id.is_some_and(|id| Uuid::try_parse(id).is_ok())
-            }
+            EntryKind::File => is_named_as_ours(&entry.path),
             EntryKind::Folder => entry.path == LOG_FOLDER || entry.name().contains('='),
             EntryKind::Link => false,
         };

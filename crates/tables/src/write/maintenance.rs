@@ -90,10 +90,10 @@ impl Catalog {
         let steps = [Step::Vacuum].into();
         let policy = Policy { steps, retain, allow_short_retention, ..Policy::default() };
         let unneeded = self.maintain(table, cancel, move |catalog, snapshot, stop| {
-            catalog.with_plan(snapshot, &policy, stop, |mut plan| match dry_run {
+            catalog.with_plan(snapshot, &policy, stop, |plan| match dry_run {
                 true => {
                     catalog.actions_of(plan.preview())?;
-                    plan.unneeded_files().map_err(Error::invalid)
+                    Ok(plan.to_vacuum().flat_map(|(_, files)| files.to_vec()).collect())
                 }
                 false => catalog.actions_of(plan.execute()).map(|_| Vec::new()),
             })
