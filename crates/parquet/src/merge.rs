@@ -1,15 +1,16 @@
 //! Merges files into one. A few row groups are under way at once, each on a thread that reads its
-//! inputs, has rayon's pool merge its columns, and then waits for its turn to write.
+//! inputs, has rayon's pool merge its columns, and in its turn writes each as soon as it is ready.
 
 use std::io::Write;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Condvar, Mutex, PoisonError, mpsc};
 
 use parquet::basic::Compression;
-use rayon::prelude::*;
 use roaring::RoaringTreemap;
 
 use crate::column::{self, Piece};
+use crate::error::Fault;
 use crate::format::output::{Chunk, FileWriter};
 use crate::lanes::Lane;
 use crate::pieces::{ensure_wanted, with_pieces};
@@ -73,6 +74,9 @@ pub struct ColumnSummary {
     pub extent: Extent,
 }
 
+/// A row group's chunks, in order. Each is waited for.
+type Chunks<'a> = &'a mut dyn Iterator<Item = Result<Chunk>>;
+
 /// The output, and whose turn it is to add to it.
 struct Turns<'a, W: Write> {
     writer: FileWriter<'a, W>,
@@ -94,7 +98,7 @@ impl Merge<'_> {
         COPIES * groups.map(|group| group.bytes()).max().unwrap_or(0) + decoding_memory(footers)
     }
 
-    /// Writes the file, and flushes `sink` after each row group but the last.
+    /// Writes the file, and flushes `sink` every few MiB.
     ///
     /// Blocks on rayon's global pool, so it must be called from outside it.
     pub fn write(&self, sink: impl Write + Send) -> Result<Summary> {
@@ -114,21 +118,25 @@ impl Merge<'_> {
         let writer = FileWriter::new(sink, self.schema, compression)?;
         let turns = Mutex::new(Turns { writer, next: 0, failure: None });
         let (turn_ended, claimed) = (Condvar::new(), AtomicUsize::new(0));
+        let turn_of = |number: usize| {
+            let turns = turns.lock().unwrap_or_else(PoisonError::into_inner);
+            let turns = turn_ended.wait_while(turns, |turns| turns.next != number);
+            turns.unwrap_or_else(PoisonError::into_inner)
+        };
         let lane = || {
             let has_work = || claimed.load(Relaxed) < groups.len();
             let _lane = (largest >= MIN_GROUP_BYTES && !is_remote).then(|| Lane::enter(has_work));
             loop {
                 let number = claimed.fetch_add(1, Relaxed);
                 let Some(group) = groups.get(number) else { return };
-                let chunks = self.merge_without_panic(group, compression);
-                let turns = turns.lock().unwrap_or_else(PoisonError::into_inner);
-                let turns = turn_ended.wait_while(turns, |turns| turns.next != number);
-                let mut turns = turns.unwrap_or_else(PoisonError::into_inner);
-                if turns.failure.is_none() {
-                    let is_last = number + 1 == groups.len();
-                    let written = chunks.and_then(|chunks| turns.write(group, chunks, is_last));
-                    turns.failure = written.err();
-                }
+                let rows = group.iter().map(|slot| slot.kept_rows).sum();
+                let written =
+                    self.merge_group(group, compression, |chunks| match &mut *turn_of(number) {
+                        Turns { writer, failure: None, .. } => writer.write_row_group(rows, chunks),
+                        _ => Ok(()),
+                    });
+                let mut turns = turn_of(number);
+                turns.failure = turns.failure.take().or(written.err());
                 turns.next += 1;
                 turn_ended.notify_all();
                 if turns.failure.is_some() {
@@ -148,37 +156,70 @@ impl Merge<'_> {
         turns.failure.map_or_else(|| Ok(turns.writer.finish(self.keys)?.0), Err)
     }
 
-    /// A lane that panicked would leave the others waiting for its turn to end.
-    fn merge_without_panic(&self, group: &[Slot<'_>], codec: Compression) -> Result<Vec<Chunk>> {
-        let merge = std::panic::AssertUnwindSafe(|| {
-            with_pieces(self.source, group, |pieces| self.merge_pieces(pieces, codec))
-        });
-        std::panic::catch_unwind(merge)
-            .unwrap_or_else(|_| Err(crate::error::Fault::from("an internal fault").in_output()))
+    /// Never panics, which would leave the other lanes waiting for its turn to end.
+    fn merge_group(
+        &self,
+        group: &[Slot<'_>],
+        codec: Compression,
+        write: impl FnOnce(Chunks<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let merge = || with_pieces(self.source, group, |it| self.merge_pieces(it, codec, write));
+        catch_unwind(AssertUnwindSafe(merge)).unwrap_or_else(|_| Err(internal_fault()))
     }
 
-    fn merge_pieces(&self, pieces: &[Piece<'_>], codec: Compression) -> Result<Vec<Chunk>> {
+    fn merge_pieces(
+        &self,
+        pieces: &[Piece<'_>],
+        codec: Compression,
+        write: impl FnOnce(Chunks<'_>) -> Result<()>,
+    ) -> Result<()> {
         let columns = &self.schema.columns;
-        let merge = |index: usize| {
+        let merge = &|index: usize| {
             ensure_wanted(self.source)?;
             column::merge(index, &columns[index], pieces, codec)
         };
         if pieces.iter().map(|piece| piece.row_group.bytes()).sum::<u64>() < PARALLEL_BYTES {
-            return (0..columns.len()).map(merge).collect();
+            return write(&mut (0..columns.len()).map(merge));
         }
-        let order = column::largest_first(columns.len(), pieces);
-        let merged = order.into_iter().par_bridge().map(|index| Ok((index, merge(index)?)));
-        let mut merged = merged.collect::<Result<Vec<_>>>()?;
-        merged.sort_by_key(|(index, _)| *index);
-        Ok(merged.into_iter().map(|(_, chunk)| chunk).collect())
+        let is_wanted = &AtomicBool::new(true);
+        rayon::in_place_scope(|scope| {
+            let (sender, receiver) = mpsc::channel();
+            for index in starting_order(&column::sizes(columns.len(), pieces)) {
+                let sender = sender.clone();
+                scope.spawn(move |_| {
+                    if is_wanted.load(Relaxed) {
+                        _ = sender.send((index, merge(index)));
+                    }
+                });
+            }
+            drop(sender);
+            let mut ready: Vec<_> = columns.iter().map(|_| None).collect();
+            let wait_for = |wanted: usize| loop {
+                if let Some(chunk) = ready[wanted].take() {
+                    return chunk;
+                }
+                let (index, chunk) = receiver.recv().map_err(|_| internal_fault())?;
+                ready[index] = Some(chunk);
+            };
+            let written = write(&mut (0..columns.len()).map(wait_for));
+            is_wanted.store(false, Relaxed);
+            written
+        })
     }
 }
 
-impl<W: Write> Turns<'_, W> {
-    fn write(&mut self, group: &[Slot<'_>], chunks: Vec<Chunk>, is_last: bool) -> Result<()> {
-        self.writer.write_row_group(group.iter().map(|slot| slot.kept_rows).sum(), chunks)?;
-        if is_last { Ok(()) } else { self.writer.flush() }
-    }
+/// The file's order, in which few chunks wait to be written, but for columns so large that the
+/// other threads would have nothing to do if they came late.
+fn starting_order(sizes: &[u64]) -> Vec<usize> {
+    let total = sizes.iter().copied().fold(0, u64::saturating_add);
+    let large = total / (2 * rayon::current_num_threads() as u64);
+    let mut order = Vec::from_iter(0..sizes.len());
+    order.sort_by_key(|&index| sizes[index] < large);
+    order
+}
+
+fn internal_fault() -> Error {
+    Fault::from("an internal fault").in_output()
 }
 
 pub(crate) fn bytes_of(slots: &[Slot<'_>]) -> u64 {

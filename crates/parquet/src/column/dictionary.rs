@@ -124,11 +124,16 @@ impl Dictionary {
     /// Makes the direct table cover `key`, with room on both sides, or else turns to hashing.
     #[cold]
     fn widen(&mut self, key: u64, coming: usize) {
+        let most = MAX_DIRECT_RANGE.min((self.len() + coming) as u64 * MAX_DIRECT_SPARSENESS);
+        let slot = key.wrapping_sub(self.base.unwrap_or(0));
+        if slot < most.min(2 * self.slots.len() as u64) {
+            return self.extend_past(slot as usize);
+        }
         let keys = self.keys.iter().map(|&key| key as i64);
         let (min, max) =
             keys.fold((key as i64, key as i64), |(a, b), key| (a.min(key), b.max(key)));
         let range = max.abs_diff(min);
-        if range > MAX_DIRECT_RANGE.min((self.len() + coming) as u64 * MAX_DIRECT_SPARSENESS) {
+        if range > most {
             self.base = None;
             return self.rehash((self.len() * SPARSENESS * 2).max(FIRST_SLOTS).next_power_of_two());
         }
@@ -138,6 +143,15 @@ impl Dictionary {
         for (index, key) in (0..).zip(&self.keys) {
             self.slots[key.wrapping_sub(base) as usize] = index;
         }
+    }
+
+    /// Rising keys, such as ids, keep their slots. Room that is reserved but unused costs nothing.
+    fn extend_past(&mut self, slot: usize) {
+        const LARGE: usize = 1 << 16;
+        if slot > LARGE {
+            self.slots.reserve_exact((MAX_DIRECT_RANGE as usize).saturating_sub(self.slots.len()));
+        }
+        self.slots.resize((slot + slot / 8 + 1).min(MAX_DIRECT_RANGE as usize), VACANT);
     }
 
     #[inline(always)]
@@ -209,5 +223,21 @@ fn same(a: &[u8], b: &[u8]) -> bool {
         length if length != b.len() => false,
         8..=16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
         _ => a == b,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn integers_keep_their_indices_as_the_table_grows_either_way_and_turns_to_hashing() {
+        let keys = (0..70_000).map(|n| n * 31).chain((1..500).map(|n| -n)).chain([i64::MIN]);
+        let mut dictionary = Dictionary::new(Some(8));
+        for _ in 0..2 {
+            for (index, key) in (0..).zip(keys.clone()) {
+                assert_eq!(dictionary.intern(&key.to_le_bytes()), index);
+            }
+        }
     }
 }

@@ -4,11 +4,12 @@
 //! values, so reordering moves four bytes for each value, and no dictionary is ever expanded whole.
 
 use parquet::basic::{Compression, Type as Physical};
+use rayon::prelude::*;
 
 use super::batch::{Batch, Decoded};
 use super::dictionary::Dictionary;
 use super::writer::Writer;
-use super::{Piece, decode};
+use super::{Piece, SEGMENT_BYTES, decode};
 use crate::Result;
 use crate::error::{Parsed, ensure};
 use crate::format::output::Chunk;
@@ -21,6 +22,8 @@ const NULL: u32 = u32::MAX - u8::MAX as u32;
 const MAX_DISTINCT_BYTES: usize = 4 << 20;
 /// The dictionary that an output chunk tries when they are not: sorting may have made them repeat.
 const TRIAL_DICTIONARY_BYTES: usize = 128 << 10;
+/// Values this long would fill that at once, so they are written plain, by several threads.
+const LONG_VALUE: usize = 1 << 10;
 /// A footer's sizes are believed this far when memory is reserved.
 const MAX_LIKELY_COMPRESSION: u64 = 16;
 /// Rows are gathered in batches that fit the processor's cache.
@@ -113,6 +116,23 @@ impl Held {
         compression: Compression,
         with_bloom_filter: bool,
     ) -> Parsed<Chunk> {
+        let row_bytes = self.pool.encoded().len() / self.references.len().max(1);
+        if with_bloom_filter || row_bytes < LONG_VALUE {
+            return self.write_segment(column, rows, compression, with_bloom_filter, true);
+        }
+        let segments = rows.par_chunks((SEGMENT_BYTES as usize).div_ceil(row_bytes));
+        let write = |rows| self.write_segment(column, rows, compression, false, false);
+        segments.with_max_len(1).map(write).collect::<Parsed<_>>().map(Chunk::joined)
+    }
+
+    fn write_segment(
+        &self,
+        column: &Column,
+        rows: &[u32],
+        compression: Compression,
+        with_bloom_filter: bool,
+        tries_dictionary: bool,
+    ) -> Parsed<Chunk> {
         let mut writer = Writer::new(column, compression);
         let entries = self.entries();
         if with_bloom_filter {
@@ -121,7 +141,8 @@ impl Held {
         }
         let repeats = self.distinct.is_some() && entries.len() * 2 <= self.references.len();
         let limit = if repeats { MAX_DISTINCT_BYTES } else { TRIAL_DICTIONARY_BYTES };
-        writer.use_dictionary((column.leaf.physical != Physical::BOOLEAN).then_some(limit));
+        let tries_dictionary = tries_dictionary && column.leaf.physical != Physical::BOOLEAN;
+        writer.use_dictionary(tries_dictionary.then_some(limit));
         writer.start_input(false);
         let mut batch = Batch::new(column);
         batch.indexed = repeats;

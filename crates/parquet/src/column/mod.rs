@@ -13,6 +13,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use parquet::basic::Compression;
+use rayon::prelude::*;
 
 use self::batch::Decoded;
 pub use self::fresh::Fresh;
@@ -23,7 +24,7 @@ use self::writer::Writer;
 use crate::error::{Parsed, ensure};
 use crate::format::chunk::{ChunkMeta, Claims};
 use crate::format::footer::RowGroup;
-use crate::format::output::{Chunk, PageFacts};
+use crate::format::output::{Chunk, FinishedPage, PageFacts};
 use crate::format::page::{Page, PageKind, Pages};
 use crate::schema::{Column, Feed};
 use crate::source::Window;
@@ -33,6 +34,9 @@ use crate::{Extent, Fill, Input, Result};
 const MIN_COPIED_BYTES: usize = 16 << 10;
 /// A page of this many values is worth copying, however well they were encoded.
 const MIN_COPIED_VALUES: usize = 16_000;
+/// A chunk with neither dictionary nor Bloom filter is made in independent segments of about this
+/// size before compression, so that one large column keeps several threads busy.
+const SEGMENT_BYTES: u64 = 4 << 20;
 /// Rows made up at a time for a column that an input lacks.
 const ABSENT_ROWS: u64 = 1 << 16;
 const WRONG_ROW_COUNT: &str = "a column and its row group disagree on the row count";
@@ -73,20 +77,33 @@ pub fn merge(
     for piece in pieces {
         parts.push(piece.blame(column, Part::new(piece, index))?);
     }
-    let mut reader = Reader::new(column);
-    let mut writer = Writer::new(column, compression);
-    if parts.iter().any(Part::had_bloom_filter) {
-        let stored = parts.iter().filter_map(|part| part.stored.as_ref());
-        writer.build_bloom_filter(stored.map(|stored| stored.meta.levels).sum());
-    }
     let whole = matches!(&parts[..], [only] if only.is_worth_copying_whole(compression));
-    if !whole {
-        writer.use_dictionary(strategy::dictionary_limit(column, &parts, &mut reader)?);
+    let dictionary_limit = if whole { None } else { strategy::dictionary_limit(column, &parts)? };
+    let has_bloom_filter = parts.iter().any(Part::had_bloom_filter);
+    let write = |parts: &[Part<'_>]| {
+        let (mut reader, mut writer) = (Reader::new(column), Writer::new(column, compression));
+        if has_bloom_filter {
+            let stored = parts.iter().filter_map(|part| part.stored.as_ref());
+            writer.build_bloom_filter(stored.map(|stored| stored.meta.levels).sum());
+        }
+        writer.use_dictionary(dictionary_limit);
+        for part in parts {
+            part.piece.blame(column, part.append(whole, &mut reader, &mut writer))?;
+        }
+        writer.finish().map_err(|fault| fault.in_output())
+    };
+    match size_of_all(&parts) / SEGMENT_BYTES {
+        segments @ 2.. if dictionary_limit.is_none() && !has_bloom_filter => {
+            let length = (parts.len() as u64).div_ceil(segments) as usize;
+            parts
+                .par_chunks(length)
+                .with_max_len(1)
+                .map(write)
+                .collect::<Result<_>>()
+                .map(Chunk::joined)
+        }
+        _ => write(&parts),
     }
-    for part in &parts {
-        part.piece.blame(column, part.append(whole, &mut reader, &mut writer))?;
-    }
-    writer.finish().map_err(|fault| fault.in_output())
 }
 
 /// Gives `visit` each page of output column number `index`, without its deleted rows, and with
@@ -113,14 +130,13 @@ pub fn decode(
     (0..).zip(pieces).try_for_each(|(position, piece)| piece.blame(column, decode(position, piece)))
 }
 
-/// The output columns in the order to start them, so that threads finish together.
-pub fn largest_first(columns: usize, pieces: &[Piece<'_>]) -> Vec<usize> {
-    let mut order: Vec<_> = (0..columns).collect();
-    order.sort_by_cached_key(|&index| {
-        let sizes = pieces.iter().filter_map(|piece| piece.chunk(index)).map(|chunk| chunk.size);
-        std::cmp::Reverse(sizes.fold(0, u64::saturating_add))
-    });
-    order
+/// Each output column's size before compression, which stands for the work that it takes.
+pub fn sizes(columns: usize, pieces: &[Piece<'_>]) -> Vec<u64> {
+    let size = |index: usize| {
+        let chunks = pieces.iter().filter_map(|piece| piece.chunk(index));
+        chunks.map(|chunk| chunk.size).fold(0, u64::saturating_add)
+    };
+    (0..columns).map(size).collect()
 }
 
 impl Piece<'_> {
@@ -176,12 +192,12 @@ impl<'a> Part<'a> {
     }
 
     /// The Snappy stream of a large dictionary that serves only one page.
-    fn spliceable_dictionary(&self, compression: Compression) -> Option<&'a [u8]> {
-        let StoredChunk { meta, pages, .. } = self.stored.as_ref()?;
+    fn spliceable_dictionary(&self, compression: Compression) -> Option<Bytes> {
+        let StoredChunk { meta, pages, buffer, .. } = self.stored.as_ref()?;
         let same_values = matches!(self.feed, Feed::Stored { conversion: None, .. });
         let snappy = compression == Compression::SNAPPY && meta.compression == compression;
         let dictionary = pages.dictionary.as_ref().filter(|page| is_large(page))?;
-        (same_values && snappy && pages.data.len() == 1).then_some(dictionary.body)
+        (same_values && snappy && pages.data.len() == 1).then(|| buffer.slice_ref(dictionary.body))
     }
 
     fn is_worth_copying_whole(&self, compression: Compression) -> bool {
@@ -221,7 +237,7 @@ impl<'a> Part<'a> {
         if let Some(dictionary) = stored.pages.dictionary.as_ref().filter(|_| whole) {
             dictionary.verify_checksum()?;
             let body = stored.buffer.slice_ref(dictionary.body);
-            writer.copy(dictionary.header, body, PageFacts::default())?;
+            writer.add(FinishedPage::new(dictionary.header, body, PageFacts::default()))?;
         }
         let mut claims = None;
         for (position, page) in stored.pages.data.iter().enumerate() {
@@ -245,7 +261,11 @@ impl<'a> Part<'a> {
                 }
                 None => writer.inspect(reader.read(self, stored, page)?)?,
             };
-            writer.copy(page.header, stored.buffer.slice_ref(page.body), facts)?;
+            writer.add(FinishedPage::new(
+                page.header,
+                stored.buffer.slice_ref(page.body),
+                facts,
+            ))?;
         }
         ensure(reader.rows_read() == rows, WRONG_ROW_COUNT)
     }
@@ -300,6 +320,12 @@ impl StoredChunk<'_> {
         let extent = Extent::claimed(&self.column.leaf, claims)?;
         Some(PageFacts { rows, nulls, null_rows: nulls, extent })
     }
+}
+
+/// Before compression.
+fn size_of_all(parts: &[Part<'_>]) -> u64 {
+    let chunks = parts.iter().filter_map(Part::own_chunk);
+    chunks.map(|stored| stored.meta.size).fold(0, u64::saturating_add)
 }
 
 fn is_large(page: &Page<'_>) -> bool {

@@ -4,7 +4,7 @@ use parquet::basic::Type as Physical;
 
 use super::dictionary::Dictionary;
 use super::reader::Reader;
-use super::{Part, is_large};
+use super::{Part, is_large, size_of_all};
 use crate::Result;
 use crate::schema::Column;
 use crate::values::Values;
@@ -13,7 +13,7 @@ use crate::values::Values;
 pub const LIMIT_AGAINST_COPYING: usize = 1 << 20;
 /// The same when the alternative is to compress every value again.
 const LIMIT_AGAINST_REWRITING: usize = 4 << 20;
-/// Up to this many values, trying a dictionary costs no more than sampling.
+/// Up to this many values, unless they are long, trying a dictionary costs no more than sampling.
 pub const SMALL_CHUNK: usize = 2 * MIN_SAMPLE;
 const SAMPLE_VALUES: usize = 1 << 15;
 pub const SAMPLE_BYTES: usize = 1 << 20;
@@ -21,11 +21,7 @@ pub const SAMPLE_BYTES: usize = 1 << 20;
 pub const MIN_SAMPLE: usize = 1 << 12;
 
 /// The size at which the dictionary counts as full, or `None` if one would not pay.
-pub fn dictionary_limit(
-    column: &Column,
-    parts: &[Part<'_>],
-    reader: &mut Reader<'_>,
-) -> Result<Option<usize>> {
+pub fn dictionary_limit(column: &Column, parts: &[Part<'_>]) -> Result<Option<usize>> {
     if column.leaf.physical == Physical::BOOLEAN {
         return Ok(None);
     }
@@ -41,21 +37,16 @@ pub fn dictionary_limit(
         }
     }
     let limit = if copyable * 2 > total { LIMIT_AGAINST_COPYING } else { LIMIT_AGAINST_REWRITING };
-    let promising = total <= SMALL_CHUNK
+    let promising = total <= SMALL_CHUNK && size_of_all(parts) <= LIMIT_AGAINST_REWRITING as u64
         || distinct_at_most * 2 <= total
-        || sample_repeats(column, parts, reader, total, limit)?;
+        || sample_repeats(column, parts, total, limit)?;
     Ok(promising.then_some(limit))
 }
 
 /// Samples the first page of inputs from all over the row group, because values that are unique
 /// within each file often repeat between files.
-fn sample_repeats(
-    column: &Column,
-    parts: &[Part<'_>],
-    reader: &mut Reader<'_>,
-    total: usize,
-    limit: usize,
-) -> Result<bool> {
+fn sample_repeats(column: &Column, parts: &[Part<'_>], total: usize, limit: usize) -> Result<bool> {
+    let mut reader = Reader::new(column);
     let mut seen = Dictionary::new(column.leaf.width());
     let mut expanded = Values::new(column.leaf.width());
     let (mut sampled, mut indices) = (0, Vec::new());

@@ -124,14 +124,14 @@ impl<'a> Writer<'a> {
     }
 
     /// Pushes a whole input chunk, whose dictionary page is the Snappy `stream`.
-    pub fn push_spliced(&mut self, decoded: Decoded<'_>, stream: &[u8]) -> Parsed<()> {
+    pub fn push_spliced(&mut self, decoded: Decoded<'_>, stream: Bytes) -> Parsed<()> {
         let entries = decoded.dictionary.encoded();
-        let whole = snap::raw::decompress_len(stream).is_ok_and(|length| length == entries.len());
+        let whole = snap::raw::decompress_len(&stream).is_ok_and(|length| length == entries.len());
         let repeats = if whole && !self.pending.indexed { decoded.few_repeats() } else { None };
         let Some(repeats) = repeats else { return self.push(decoded) };
         let mut levels = Vec::new();
         decoded.batch.encode_levels(self.column, &mut levels);
-        let Some(body) = splice(stream, entries, &levels, &repeats) else {
+        let Some((start, rest)) = splice(&stream, entries, &levels, &repeats) else {
             return self.push(decoded);
         };
         let repeated: usize = repeats.iter().map(|repeat| repeat.bytes.len()).sum();
@@ -139,7 +139,7 @@ impl<'a> Writer<'a> {
         let header =
             Header { kind: PageKind::V1, encoding: Encoding::PLAIN, count, size, checksum: None };
         let facts = self.inspect(decoded)?;
-        self.copy(header, body.into(), facts)
+        self.add(FinishedPage::joined(header, [start.into(), stream.slice(rest..)], facts))
     }
 
     /// Takes note of a page that is about to be copied.
@@ -151,9 +151,10 @@ impl<'a> Writer<'a> {
         Ok(decoded.facts(self.column))
     }
 
-    pub fn copy(&mut self, header: Header, body: Bytes, facts: PageFacts) -> Parsed<()> {
+    /// Adds a page that is already encoded.
+    pub fn add(&mut self, page: FinishedPage) -> Parsed<()> {
         self.flush()?;
-        self.pages.push(FinishedPage::new(header, body, facts));
+        self.pages.push(page);
         Ok(())
     }
 

@@ -27,8 +27,8 @@ const MAX_FOOTER_BYTES: u64 = 256 << 20;
 const MAX_SCHEMA_DEPTH: usize = 200;
 /// Longer values are embedded schemas, which a merge makes stale.
 const MAX_KEY_VALUE: usize = 128;
-/// Fewer footers than this are parsed sooner than they are handed to another thread.
-const FOOTERS_PER_TASK: usize = 32;
+/// Less than this is parsed sooner than it is handed to another thread.
+const BYTES_PER_TASK: u64 = 128 << 10;
 
 #[derive(Debug)]
 pub struct Footer {
@@ -76,7 +76,8 @@ impl Footer {
             let parse = |(file, tail): (&InputFile, &Bytes)| {
                 Self::parse(file, tail, &schemas).map_err(|fault| fault.in_file(&file.name))
             };
-            let parsed = batch.par_iter().zip(&tails).with_min_len(FOOTERS_PER_TASK).map(parse);
+            let per_task = BYTES_PER_TASK.div_ceil(guess) as usize;
+            let parsed = batch.par_iter().zip(&tails).with_min_len(per_task).map(parse);
             footers.extend(parsed.collect::<Result<Vec<_>>>()?);
         }
         Ok(footers)

@@ -24,6 +24,8 @@ use crate::{Bounds, ColumnSummary, Extent, LeafType, Result, Scalar, Schema, Sum
 /// In the form that parquet-java parses: it distrusts statistics from a writer it cannot name.
 const CREATED_BY: &str = concat!("lakewarden version ", env!("CARGO_PKG_VERSION"), " (build 0)");
 const WRITE_BUFFER: usize = 256 << 10;
+/// The sink is flushed after this much, so that storage works while the rest is made.
+const FLUSH_BYTES: usize = 4 << 20;
 
 /// What is known of a data page's contents.
 #[derive(Debug, Clone, Default)]
@@ -39,7 +41,8 @@ pub struct PageFacts {
 pub struct FinishedPage {
     header: Header,
     encoded_header: Vec<u8>,
-    body: Bytes,
+    /// In two parts, so that one can be an input's own bytes.
+    body: [Bytes; 2],
     facts: PageFacts,
 }
 
@@ -49,9 +52,21 @@ pub struct Chunk {
     pub bloom_filter: Option<Sbbf>,
 }
 
+impl Chunk {
+    /// Of segments that have neither dictionary nor Bloom filter.
+    pub fn joined(segments: Vec<Self>) -> Self {
+        let pages = segments.into_iter().flat_map(|segment| segment.pages).collect();
+        Self { pages, bloom_filter: None }
+    }
+}
+
 impl FinishedPage {
     pub fn new(header: Header, body: Bytes, facts: PageFacts) -> Self {
-        Self { header, encoded_header: header.encode(&body), body, facts }
+        Self::joined(header, [Bytes::new(), body], facts)
+    }
+
+    pub fn joined(header: Header, body: [Bytes; 2], facts: PageFacts) -> Self {
+        Self { header, encoded_header: header.encode([&body[0], &body[1]]), body, facts }
     }
 
     fn is_data(&self) -> bool {
@@ -61,6 +76,7 @@ impl FinishedPage {
 
 pub struct FileWriter<'a, W: Write> {
     out: TrackedWrite<BufWriter<W>>,
+    flushed: usize,
     schema: &'a Schema,
     descriptor: SchemaDescPtr,
     compression: Compression,
@@ -77,6 +93,7 @@ impl<'a, W: Write> FileWriter<'a, W> {
         let columns = vec![ColumnSummary::default(); schema.columns.len()];
         Ok(Self {
             out,
+            flushed: 0,
             schema,
             descriptor: Arc::new(schema.to_parquet()?),
             compression,
@@ -87,17 +104,25 @@ impl<'a, W: Write> FileWriter<'a, W> {
         })
     }
 
-    pub fn write_row_group(&mut self, rows: u64, chunks: Vec<Chunk>) -> Result<()> {
+    /// Each chunk is written and freed before the next is asked for.
+    pub fn write_row_group(
+        &mut self,
+        rows: u64,
+        chunks: impl Iterator<Item = Result<Chunk>>,
+    ) -> Result<()> {
         let start = self.position();
         let (mut columns, mut column_indexes, mut offset_indexes) = (vec![], vec![], vec![]);
-        for (column, chunk) in chunks.iter().enumerate() {
-            let (metadata, offsets) = self.write_chunk(column, chunk)?;
+        let mut bloom_filters = Vec::new();
+        for (column, chunk) in chunks.enumerate() {
+            let chunk = chunk?;
+            let (metadata, offsets) = self.write_chunk(column, &chunk)?;
             columns.push(metadata);
             offset_indexes.push(offsets);
-            column_indexes.push(column_index(&self.schema.columns[column].leaf, chunk)?);
+            column_indexes.push(column_index(&self.schema.columns[column].leaf, &chunk)?);
+            bloom_filters.push(chunk.bloom_filter);
         }
-        for (metadata, chunk) in columns.iter_mut().zip(&chunks) {
-            if let Some(filter) = &chunk.bloom_filter {
+        for (metadata, filter) in columns.iter_mut().zip(bloom_filters) {
+            if let Some(filter) = filter {
                 let start = self.position();
                 filter.write(&mut self.out)?;
                 *metadata = (metadata.clone().into_builder())
@@ -116,10 +141,6 @@ impl<'a, W: Write> FileWriter<'a, W> {
         self.offset_indexes.push(offset_indexes);
         self.summary.rows += rows;
         Ok(())
-    }
-
-    pub fn flush(&mut self) -> Result<()> {
-        Ok(self.out.flush()?)
     }
 
     pub fn finish(mut self, keys: &[(String, String)]) -> Result<(Summary, W)> {
@@ -153,6 +174,15 @@ impl<'a, W: Write> FileWriter<'a, W> {
         self.out.bytes_written() as i64
     }
 
+    fn write_page(&mut self, page: &FinishedPage) -> Result<()> {
+        if self.out.bytes_written() - self.flushed >= FLUSH_BYTES {
+            self.out.flush()?;
+            self.flushed = self.out.bytes_written();
+        }
+        self.out.write_all(&page.encoded_header)?;
+        Ok(page.body.iter().try_for_each(|part| self.out.write_all(part))?)
+    }
+
     /// Everything that the footer says of a chunk is derived here from the pages written.
     fn write_chunk(
         &mut self,
@@ -166,8 +196,7 @@ impl<'a, W: Write> FileWriter<'a, W> {
         let mut offsets = OffsetIndexBuilder::new();
         for page in &chunk.pages {
             let offset = self.position();
-            self.out.write_all(&page.encoded_header)?;
-            self.out.write_all(&page.body)?;
+            self.write_page(page)?;
             size += page.encoded_header.len() + page.header.size;
             let (page_type, encoding) = (page.header.page_type(), page.header.encoding);
             match encodings.iter_mut().find(|e| (e.page_type, e.encoding) == (page_type, encoding))

@@ -63,15 +63,20 @@ impl Header {
         }
     }
 
-    /// Statistics are left out: the page index has them.
-    pub fn encode(&self, body: &[u8]) -> Vec<u8> {
+    /// For a body in these parts. Statistics are left out: the page index has them.
+    pub fn encode(&self, body: [&[u8]; 2]) -> Vec<u8> {
+        let checksum = || {
+            let mut hasher = crc32fast::Hasher::new();
+            body.iter().for_each(|part| hasher.update(part));
+            hasher.finalize()
+        };
         let mut out = Vec::with_capacity(40);
         let (count, encoding) = (self.count as i32, self.encoding as i32);
         StructWriter::write(&mut out, |page| {
             page.int(1, self.page_type() as i32);
             page.int(2, self.size as i32);
-            page.int(3, body.len() as i32);
-            page.int(4, self.checksum.unwrap_or_else(|| crc32fast::hash(body)) as i32);
+            page.int(3, (body[0].len() + body[1].len()) as i32);
+            page.int(4, self.checksum.unwrap_or_else(checksum) as i32);
             match self.kind {
                 PageKind::V1 => page.nested(5, |data| {
                     data.int(1, count);

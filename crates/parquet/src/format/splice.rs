@@ -25,25 +25,26 @@ pub struct Insertion {
 }
 
 /// `stream` must decompress to `original`. The result decompresses to `prefix`, then `original`
-/// with the insertions, which must be in order. `None` if the stream is of an unusual form.
+/// with the insertions, which must be in order. It is new bytes, and then the rest of `stream`
+/// from a position on. `None` if the stream is of an unusual form.
 pub fn splice(
     stream: &[u8],
     original: &[u8],
     prefix: &[u8],
     insertions: &[Insertion],
-) -> Option<Vec<u8>> {
+) -> Option<(Vec<u8>, usize)> {
     let inserted: usize = insertions.iter().map(|insertion| insertion.bytes.len()).sum();
     let mut cursor = Cursor::new(stream);
     cursor.varint().ok()?;
-    let mut out = Vec::with_capacity(prefix.len() + inserted + stream.len() * 9 / 8 + 256);
+    let rewritten = if insertions.is_empty() { 0 } else { stream.len() * 9 / 8 + 256 };
+    let mut out = Vec::with_capacity(prefix.len() + inserted + rewritten + 16);
     write_varint(&mut out, (prefix.len() + original.len() + inserted) as u64);
     write_literal(&mut out, prefix);
     if insertions.is_empty() {
-        out.extend_from_slice(cursor.rest);
-    } else {
-        rewrite(cursor.rest, original, insertions, &mut out)?;
+        return Some((out, stream.len() - cursor.rest.len()));
     }
-    Some(out)
+    rewrite(cursor.rest, original, insertions, &mut out)?;
+    Some((out, stream.len()))
 }
 
 /// For each insertion, and then for the end: where it is, and how much was inserted before it.
@@ -212,7 +213,8 @@ mod tests {
                 expected.splice(at..at, original[bytes.clone()].iter().copied());
             }
             let stream = snap::raw::Encoder::new().compress_vec(&original).unwrap();
-            let spliced = splice(&stream, &original, b"levels", &insertions).unwrap();
+            let (mut spliced, rest) = splice(&stream, &original, b"levels", &insertions).unwrap();
+            spliced.extend(&stream[rest..]);
             let actual = snap::raw::Decoder::new().decompress_vec(&spliced).unwrap();
             assert!(actual == [&b"levels"[..], &expected].concat(), "seed {seed}");
         }

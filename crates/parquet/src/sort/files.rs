@@ -95,8 +95,7 @@ impl<'a, O: Outputs> Files<'a, O> {
             };
             let mut writer = file.writer.take().map_or_else(start, Ok)?;
             for (rows, chunks) in file.pending.drain(..) {
-                writer.write_row_group(rows, chunks)?;
-                writer.flush()?;
+                writer.write_row_group(rows, chunks.into_iter().map(Ok))?;
             }
             Ok(writer)
         };

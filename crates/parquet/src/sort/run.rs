@@ -1,5 +1,6 @@
 //! Sorts as many rows as fit in memory, one column at a time.
 
+use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parquet::basic::Compression;
@@ -117,7 +118,10 @@ pub fn encode(
     spare: &mut Vec<Held>,
 ) -> Result<Vec<Vec<Chunk>>> {
     let columns = &merge.schema.columns;
-    let (queue, claimed) = (column::largest_first(columns.len(), pieces), AtomicUsize::new(0));
+    // The largest first, so that threads finish together.
+    let sizes = column::sizes(columns.len(), pieces);
+    let (mut queue, claimed) = (Vec::from_iter(0..columns.len()), AtomicUsize::new(0));
+    queue.sort_by_key(|&index| Reverse(sizes[index]));
     let work = |held: &mut Held| -> Result<Vec<(usize, Vec<Chunk>)>> {
         let mut done = Vec::new();
         while let Some(&index) = queue.get(claimed.fetch_add(1, Relaxed)) {

@@ -38,7 +38,7 @@ impl<'a> Spill<'a> {
         let write = || {
             let mut writer = FileWriter::new(file, schema, COMPRESSION)?;
             for (rows, chunks) in row_groups {
-                writer.write_row_group(rows, chunks)?;
+                writer.write_row_group(rows, chunks.into_iter().map(Ok))?;
             }
             writer.finish(&[])
         };

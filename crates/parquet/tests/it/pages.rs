@@ -103,6 +103,18 @@ fn dictionaries_of_nearly_unique_values_become_pages_without_being_gathered() {
 }
 
 #[test]
+fn a_column_that_is_made_in_segments_keeps_its_order() {
+    let file = |n: usize| {
+        let value = |row| (row != 3).then(|| format!("{n} {row} ").repeat(20_000));
+        write_column((0..20).map(value).collect::<StringArray>(), snappy())
+    };
+    let files: Vec<_> = (0..8).map(file).collect();
+    let output = merge(&files);
+    assert_eq!(page_counts(&output).0, 0);
+    assert!(rows(&output) == files.iter().flat_map(rows).collect::<Vec<_>>());
+}
+
+#[test]
 fn a_full_dictionary_is_given_up_for_good() {
     let long = |n: usize| format!("{n:04000}");
     let file = |first: usize, kinds: usize| {

@@ -215,3 +215,16 @@ fn a_digest_sees_values_change_rows_but_not_rows_change_places() {
     assert_ne!(original, of([one, two, zero], [two, one, one]));
     assert_ne!(of([one, one, two], [one, one, two]), of([zero, zero, two], [zero, zero, two]));
 }
+
+#[test]
+fn long_values_are_sorted_across_segments() {
+    let text = |number: usize| format!("{number:03} ").repeat(25_000);
+    let file = |n: usize| {
+        let values = (0..30).map(|row| Some(text((n * 30 + row) * 7 % 120)));
+        write_column(values.collect::<StringArray>(), snappy())
+    };
+    let sorted = sort(&job((0..4).map(file).collect()), &[0], Curve::Z, 1);
+    let batches: Vec<_> = sorted.iter().map(read).collect();
+    let values = batches.iter().flat_map(|batch| batch.column(0).as_string::<i32>());
+    assert!(values.map(Option::unwrap).eq((0..120).map(text)));
+}
