@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use lakewarden_store::Store;
+use lakewarden_store::{Entry, Store};
 
 use crate::actions::{Action, FileRef, Remove};
-use crate::state::read_commits;
+use crate::state::{map_files, next_batch, read_commits};
 use crate::{LogFiles, Result, Table, checkpoint};
 
 /// A file, and when a version last needed it. One file may be retired many times, or be live too.
@@ -30,8 +30,9 @@ impl Table {
     /// What the commits before the checkpoint retired, which the checkpoint may have forgotten.
     pub fn visit_forgotten(&self, mut visit: impl FnMut(Retired<'_>)) -> Result<()> {
         let Some((base, _)) = self.base else { return Ok(()) };
+        let log = self.whole_log()?;
         let files: Vec<_> =
-            self.log.commits.range(..=base).map(|(version, file)| (*version, file)).collect();
+            log.commits.range(..=base).map(|(version, file)| (*version, file)).collect();
         for commit in read_commits(self.store.as_ref(), &files) {
             let commit = commit?;
             for action in &commit.actions {
@@ -57,9 +58,15 @@ pub fn salvage_references(store: &dyn Store, log: &LogFiles) -> HashSet<String> 
             }
         }
     };
-    for commit in log.commits.values().filter_map(|file| store.read(&file.path).ok()) {
-        let lines = commit.split(|byte| *byte == b'\n');
-        lines.filter_map(|line| serde_json::from_slice(line).ok()).for_each(&mut collect);
+    let readable_lines = |_: &Entry, content: &[u8]| {
+        let lines = content.split(|byte| *byte == b'\n');
+        Ok(lines.filter_map(|line| serde_json::from_slice(line).ok()).collect::<Vec<Action>>())
+    };
+    let commits: Vec<_> = log.commits.iter().map(|(version, file)| (*version, file)).collect();
+    let mut unread = &commits[..];
+    while let Some(batch) = next_batch(&mut unread) {
+        let readable = map_files(store, batch, readable_lines).into_iter().flatten();
+        readable.flatten().for_each(&mut collect);
     }
     for candidate in &log.checkpoints {
         if let Err(damage) = checkpoint::visit(store, candidate, &mut collect) {

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 
 use lakewarden_store::{Entry, EntryKind, Store};
+use serde_json::Value;
 
 use crate::{Error, Result};
 
 pub const LOG_FOLDER: &str = "_delta_log";
 pub const SIDECAR_FOLDER: &str = "_delta_log/_sidecars";
+/// Says which checkpoint is the newest, but may be stale or wrong.
+pub(crate) const CHECKPOINT_HINT: &str = "_delta_log/_last_checkpoint";
 
 /// Fabric leaves this in a log that it generates from an Iceberg table.
 const VIRTUAL_LOG_MARKER: &str = "latest_conversion_log.txt";
@@ -23,6 +26,10 @@ pub struct LogFiles {
     pub has_sidecars: bool,
     is_virtual: bool,
     link: Option<String>,
+    /// Files of earlier versions may be left out, or be gone by now.
+    pub(crate) listed_from: u64,
+    /// The version after which files were left out.
+    pub(crate) cut: Option<u64>,
 }
 
 #[derive(Debug, Clone)]
@@ -57,24 +64,59 @@ impl LogFiles {
         Ok(Self::sort(store.list(LOG_FOLDER)?))
     }
 
+    /// Enough for [`Table::load`](crate::Table::load): it may leave out what comes before the
+    /// newest checkpoint.
+    pub fn list_recent(store: &dyn Store) -> Result<Self> {
+        let hinted = || {
+            let hint: Value = serde_json::from_slice(&store.read(CHECKPOINT_HINT).ok()?).ok()?;
+            hint.get("version")?.as_u64()
+        };
+        let first = if store.is_remote() { None } else { hinted() };
+        let log = Self::list_from(store, first.unwrap_or(0))?;
+        let is_enough = log.listed_from == 0 || log.complete_checkpoints().next().is_some();
+        if is_enough { Ok(log) } else { Self::list(store) }
+    }
+
+    /// A remote log is listed whole, since OneLake has left files out of listings with an offset.
+    pub(crate) fn list_from(store: &dyn Store, version: u64) -> Result<Self> {
+        if store.is_remote() || version == 0 {
+            return Self::list(store);
+        }
+        let entries = store.list_from(LOG_FOLDER, &format!("{version:020}"))?;
+        Ok(Self { listed_from: version, ..Self::sort(entries) })
+    }
+
+    /// Takes a newer listing's word for the versions that it covers.
+    pub(crate) fn update(&mut self, newer: Self) {
+        fn join(mut all: BTreeMap<u64, Entry>, first: u64, newer: &mut BTreeMap<u64, Entry>) {
+            all.split_off(&first);
+            all.extend(std::mem::take(newer));
+            *newer = all;
+        }
+        let (older, first) = (std::mem::replace(self, newer), self.listed_from);
+        join(older.commits, first, &mut self.commits);
+        join(older.checksums, first, &mut self.checksums);
+        self.checkpoints.splice(..0, older.checkpoints.into_iter().filter(|it| it.version < first));
+        self.compactions.extend(older.compactions.into_iter().filter(|it| it.0 < first));
+    }
+
     fn sort(entries: Vec<Entry>) -> Self {
-        let mut log = Self::default();
+        let (mut log, mut commits, mut checksums) = (Self::default(), Vec::new(), Vec::new());
         let mut multi_part: BTreeMap<(u64, usize), Vec<Entry>> = BTreeMap::new();
         for entry in entries {
-            let name = entry.name().to_owned();
+            let name = entry.name();
             log.is_virtual |= name == VIRTUAL_LOG_MARKER;
             log.has_sidecars |= entry.path == SIDECAR_FOLDER;
             if entry.kind == EntryKind::Link {
                 log.link = Some(entry.path.clone());
             }
-            let words: Vec<&str> = name.split('.').collect();
-            let Some(version) = number(words[0], 20).filter(|_| entry.kind == EntryKind::File)
-            else {
+            let Some((digits, ending)) = name.split_once('.') else { continue };
+            let Some(version) = number(digits, 20).filter(|_| entry.kind == EntryKind::File) else {
                 continue;
             };
-            match words[1..] {
-                ["json"] => drop(log.commits.insert(version, entry)),
-                ["crc"] => drop(log.checksums.insert(version, entry)),
+            match ending.split('.').collect::<Vec<_>>()[..] {
+                ["json"] => commits.push((version, entry)),
+                ["crc"] => checksums.push((version, entry)),
                 [_, "compacted", "json"] => log.compactions.push((version, entry)),
                 ["checkpoint", "parquet"] | ["checkpoint", _, "json" | "parquet"] => {
                     log.checkpoints.push(Checkpoint {
@@ -92,6 +134,10 @@ impl LogFiles {
                 }
                 _ => {}
             }
+        }
+        for (mut numbered, map) in [(commits, &mut log.commits), (checksums, &mut log.checksums)] {
+            numbered.sort_by_cached_key(|(version, _)| *version);
+            *map = numbered.into_iter().collect();
         }
         for ((version, expected_parts), parts) in multi_part {
             log.checkpoints.push(Checkpoint { version, parts, expected_parts });
@@ -117,6 +163,7 @@ impl LogFiles {
     pub fn up_to(mut self, version: u64) -> Self {
         self.commits.retain(|commit, _| *commit <= version);
         self.checkpoints.retain(|checkpoint| checkpoint.version <= version);
+        self.cut = Some(version);
         self
     }
 
@@ -202,6 +249,17 @@ mod tests {
             (2, "checkpoint.0000000002.0000000003.parquet"),
         ]);
         assert_eq!(log.complete_checkpoints().map(|it| it.version).collect::<Vec<_>>(), [1]);
+    }
+
+    #[test]
+    fn a_newer_listing_replaces_only_what_it_covers() {
+        let mut known = log(&[(1, "json"), (1, "checkpoint.parquet"), (2, "json"), (2, "crc")]);
+        let tail = log(&[(2, "json"), (3, "json"), (3, "checkpoint.parquet")]);
+        known.update(LogFiles { listed_from: 2, ..tail });
+        assert!(known.commits.keys().eq(&[1, 2, 3]) && known.checksums.is_empty());
+        assert!(known.checkpoints.iter().map(|it| it.version).eq([1, 3]));
+        known.update(log(&[(3, "json")]));
+        assert!(known.commits.keys().eq(&[3]) && known.checkpoints.is_empty());
     }
 
     #[test]

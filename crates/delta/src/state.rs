@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use lakewarden_store::{Entry, Read, Store};
 use rayon::prelude::*;
 
@@ -52,7 +53,7 @@ impl Commit {
 pub(crate) fn next_batch<'a, 'e>(
     files: &mut &'a [(u64, &'e Entry)],
 ) -> Option<&'a [(u64, &'e Entry)]> {
-    const BATCH_FILES: usize = 512;
+    const BATCH_FILES: usize = 1024;
     const BATCH_BYTES: u64 = 16 << 20;
     let mut bytes = 0;
     let fits = |(_, entry): &&(u64, &Entry)| {
@@ -69,23 +70,33 @@ pub(crate) fn read_commits<'a>(
     store: &'a dyn Store,
     mut files: &'a [(u64, &'a Entry)],
 ) -> impl Iterator<Item = Result<Commit>> + 'a {
-    const PARALLEL_BYTES: u64 = 256 << 10;
-    let read_batch = move || {
-        let batch = next_batch(&mut files)?;
-        let bytes: u64 = batch.iter().map(|(_, entry)| entry.size).sum();
-        let requests: Vec<_> = batch.iter().map(|(_, entry)| Read::whole(&entry.path)).collect();
-        let contents: Vec<_> = batch.iter().zip(store.read_all(&requests)).collect();
-        let parse =
-            |((_, entry), content): (&(u64, &Entry), lakewarden_store::Result<bytes::Bytes>)| {
-                Commit::parse(&entry.path, entry.modified, &content?)
-            };
-        Some(if bytes < PARALLEL_BYTES {
-            contents.into_iter().map(parse).collect::<Vec<_>>()
-        } else {
-            contents.into_par_iter().map(parse).collect()
-        })
-    };
+    let parse = |file: &Entry, content: &[u8]| Commit::parse(&file.path, file.modified, content);
+    let read_batch = move || next_batch(&mut files).map(|batch| map_files(store, batch, parse));
     std::iter::from_fn(read_batch).flatten()
+}
+
+/// Reads log files, and gives what `parse` makes of each, in order.
+pub(crate) fn map_files<T: Send>(
+    store: &dyn Store,
+    files: &[(u64, &Entry)],
+    parse: impl Fn(&Entry, &[u8]) -> Result<T> + Sync,
+) -> Vec<Result<T>> {
+    const PARALLEL_BYTES: u64 = 256 << 10;
+    /// Opening a file takes as long as parsing this much.
+    const OPENING_BYTES: u64 = 1 << 10;
+    let read = |files: &[(u64, &Entry)]| {
+        store.read_all(&files.iter().map(|(_, it)| Read::whole(&it.path)).collect::<Vec<_>>())
+    };
+    let parse = |((_, file), content): (&(u64, &Entry), lakewarden_store::Result<Bytes>)| {
+        parse(file, &content?)
+    };
+    if files.iter().map(|(_, file)| file.size + OPENING_BYTES).sum::<u64>() < PARALLEL_BYTES {
+        files.iter().zip(read(files)).map(parse).collect()
+    } else if store.is_remote() {
+        files.par_iter().zip(read(files)).map(parse).collect()
+    } else {
+        files.par_chunks(1).flat_map_iter(|one| one.iter().zip(read(one)).map(&parse)).collect()
+    }
 }
 
 impl State {

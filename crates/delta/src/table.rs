@@ -1,5 +1,6 @@
 //! A table at its latest known version.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use lakewarden_store::{Entry, Store};
@@ -22,6 +23,8 @@ pub struct Table {
     pub(crate) base: Option<(u64, Form)>,
     /// The newest checkpoint known to be readable.
     pub(crate) checkpointed: Option<u64>,
+    /// The files of `base`, if replay read all of it.
+    sound_parts: Vec<Entry>,
     /// Checkpoints that replay had to pass over.
     pub(crate) damaged: Vec<String>,
     /// The newest log file seen. If it changes, this is no longer the same table.
@@ -41,13 +44,18 @@ impl Table {
 
     /// Replays `log` from its newest readable checkpoint.
     pub fn load(store: Arc<dyn Store>, log: LogFiles) -> Result<Self> {
-        let (mut state, mut base) = (State::default(), None);
+        let (mut state, mut base, mut sound_parts) = (State::default(), None, Vec::new());
         let (mut damaged, mut first_damage) = (Vec::new(), None);
         for candidate in log.complete_checkpoints() {
             match checkpoint::read(&store, candidate) {
                 Ok((read, form)) => {
                     (state, base) = (read, Some((candidate.version, form)));
+                    sound_parts.clone_from(&candidate.parts);
                     break;
+                }
+                Err(Error::CorruptLog(_)) if log.listed_from > 0 => {
+                    let whole = LogFiles::list(store.as_ref())?;
+                    return Self::load(store, log.cut.into_iter().fold(whole, LogFiles::up_to));
                 }
                 Err(damage @ Error::CorruptLog(_)) => {
                     tracing::warn!("{}: ignoring a checkpoint: {damage}", store.location());
@@ -64,7 +72,7 @@ impl Table {
         for commit in read_commits(store.as_ref(), &commits) {
             state.apply_commit(commit?);
         }
-        Self::replayed(store, log, state, base, damaged)
+        Ok(Self { sound_parts, ..Self::replayed(store, log, state, base, damaged)? })
     }
 
     pub(crate) fn replayed(
@@ -88,6 +96,7 @@ impl Table {
             definition,
             base,
             checkpointed,
+            sound_parts: Vec::new(),
             damaged,
             witness,
             unlisted: Vec::new(),
@@ -98,7 +107,16 @@ impl Table {
 
     /// Confirms that this is still the same table, and catches up with its log.
     pub fn refresh(&mut self) -> Result<()> {
-        let log = match LogFiles::list(self.store.as_ref()) {
+        self.refresh_from(self.witness.0)
+    }
+
+    /// As [`Table::refresh`], and lists the older part of the log again too.
+    pub fn refresh_whole_log(&mut self) -> Result<()> {
+        self.refresh_from(0)
+    }
+
+    fn refresh_from(&mut self, version: u64) -> Result<()> {
+        let log = match LogFiles::list_from(self.store.as_ref(), version) {
             Err(Error::Store(lakewarden_store::Error::NotFound { .. })) => Err(Error::Replaced),
             other => other,
         }?;
@@ -130,7 +148,7 @@ impl Table {
             self.advance(commit)?;
         }
         self.witness = (latest, newest.clone());
-        self.log = log;
+        self.log.update(log);
         Ok(())
     }
 
@@ -207,9 +225,22 @@ impl Table {
         self.store.now()
     }
 
-    /// As last listed, so without this table's own latest writes.
+    /// As last listed, so without this table's own latest writes. For what comes before the
+    /// newest checkpoint, use [`Table::whole_log`].
     pub fn log(&self) -> &LogFiles {
         &self.log
+    }
+
+    /// As [`Table::log`], with every earlier version. That may take another listing.
+    pub fn whole_log(&self) -> Result<Cow<'_, LogFiles>> {
+        if self.log.listed_from == 0 {
+            return Ok(Cow::Borrowed(&self.log));
+        }
+        let log = LogFiles::list(self.store.as_ref())?;
+        if !log.contains(self.witness.0, &self.witness.1) {
+            return Err(Error::Replaced);
+        }
+        Ok(Cow::Owned(log.up_to(self.witness.0)))
     }
 
     pub fn version(&self) -> u64 {
@@ -230,8 +261,12 @@ impl Table {
         (self.witness.0, &self.witness.1.tag)
     }
 
-    /// Reads the whole of a checkpoint to see whether it is sound.
+    /// Reads the whole of a checkpoint to see whether it is sound, unless replay just has.
     pub fn is_readable(&self, candidate: &Checkpoint) -> Result<bool> {
+        // A sidecar could have changed without a trace in the listing.
+        if candidate.parts == self.sound_parts && !self.log.has_sidecars {
+            return Ok(true);
+        }
         match checkpoint::read(&self.store, candidate) {
             Err(Error::CorruptLog(_)) => Ok(false),
             other => other.map(|_| true),

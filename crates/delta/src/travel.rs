@@ -82,7 +82,8 @@ impl Table {
     /// The newest version committed at or before `time`. As in Spark, a time after the latest
     /// commit is an error, since its answer could yet change.
     pub fn version_at(&self, time: i64) -> Result<u64> {
-        let versions = replayable(&self.log)?;
+        let log = self.whole_log()?;
+        let versions = replayable(&log)?;
         let definition = self.definition();
         let first_stamped = match definition.has_in_commit_timestamps() {
             true => definition
@@ -90,7 +91,7 @@ impl Table {
                 .unwrap_or(0),
             false => u64::MAX,
         };
-        let commits = self.log.timed_commits(versions);
+        let commits = log.timed_commits(versions);
         let time_of = |&(version, file, modified): &(u64, &Entry, i64)| -> Result<i64> {
             if version < first_stamped {
                 return Ok(modified);

@@ -122,7 +122,7 @@ impl HiddenNames {
     pub fn hides(&self, file: &str) -> bool {
         let is_partition =
             |name: &str| self.partition_prefixes.iter().any(|prefix| name.starts_with(prefix));
-        file.split('/').enumerate().any(|(depth, name)| match (depth, name) {
+        path::parts(file).enumerate().any(|(depth, name)| match (depth, name) {
             // Fabric and UniForm keep Iceberg metadata here, without an underscore.
             (0, "metadata") => true,
             (0, "_change_data") => false,

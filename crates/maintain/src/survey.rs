@@ -39,9 +39,8 @@ pub(crate) fn zordered(situation: Situation<'_>) -> Result<HashMap<String, Strin
         table.files().filter(|file| zorder.is_unsorted(file, &Insight::default(), rules));
     let Some(oldest) = untagged.map(|file| file.modification_time).min() else { return Ok(found) };
     // The writer's clock and the store's may differ.
-    for commit in
-        commits::newest_first(table, oldest.saturating_sub(DAY / 24)).take(MAX_COMMITS_SEARCHED)
-    {
+    let (log, since) = (table.whole_log()?, oldest.saturating_sub(DAY / 24));
+    for commit in commits::newest_first(table, &log, since).take(MAX_COMMITS_SEARCHED) {
         let commit = commit?;
         if zorder.is_by(&commit.zorder_by) {
             found.extend(commit.added.into_iter().map(|path| (path, commit.version.to_string())));

@@ -85,6 +85,13 @@ pub trait Store: Send + Sync + Debug {
     /// A folder's direct children, in no particular order. A missing folder is an error.
     fn list(&self, folder: &str) -> Result<Vec<Entry>>;
 
+    /// As [`Store::list`], without the files whose names sort before `first`.
+    fn list_from(&self, folder: &str, first: &str) -> Result<Vec<Entry>> {
+        let mut entries = self.list(folder)?;
+        entries.retain(|entry| entry.kind != EntryKind::File || entry.name() >= first);
+        Ok(entries)
+    }
+
     /// Everything under the root, completely or not at all, in no particular order.
     ///
     /// Links are reported and never entered. The contents of the top-level folder `except` are

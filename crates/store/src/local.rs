@@ -47,9 +47,14 @@ impl LocalStore {
         self
     }
 
-    fn list_folder(&self, folder: &str) -> io::Result<Vec<Entry>> {
+    fn children(
+        &self,
+        folder: &str,
+        is_wanted: impl Fn(&fs::DirEntry) -> bool,
+    ) -> io::Result<Vec<Entry>> {
         let mut entries = Vec::new();
-        let mut children = fs::read_dir(self.root.join(folder))?;
+        let children = fs::read_dir(self.root.join(folder))?;
+        let mut children = children.filter(|child| child.as_ref().map_or(true, &is_wanted));
         loop {
             let batch = children.by_ref().take(LISTED_AT_ONCE).collect::<io::Result<Vec<_>>>()?;
             let describe = |child: &fs::DirEntry| self.describe_child(folder, child);
@@ -57,9 +62,13 @@ impl LocalStore {
                 entries.extend(entry?);
             }
             if batch.len() < LISTED_AT_ONCE {
-                break;
+                return Ok(entries);
             }
         }
+    }
+
+    fn list_folder(&self, folder: &str) -> io::Result<Vec<Entry>> {
+        let mut entries = self.children(folder, |_| true)?;
         let has_checksums = hide_checksums(&mut entries);
         let mut plain = self.plain_folders.write().unwrap_or_else(PoisonError::into_inner);
         let has_links = entries.iter().any(|entry| entry.kind == EntryKind::Link);
@@ -176,6 +185,18 @@ impl Store for LocalStore {
 
     fn list(&self, folder: &str) -> Result<Vec<Entry>> {
         self.list_folder(folder).map_err(|error| Error::from_io("list", folder, &error))
+    }
+
+    /// Asks only for the names of the other files, which is several times quicker.
+    fn list_from(&self, folder: &str, first: &str) -> Result<Vec<Entry>> {
+        let is_wanted = |child: &fs::DirEntry| {
+            let name = child.file_name();
+            name.as_encoded_bytes() >= first.as_bytes()
+                || !child.file_type().is_ok_and(|kind| kind.is_file())
+                || !self.shortcuts.is_empty()
+                    && self.shortcuts.contains(&path::join(folder, &name.to_string_lossy()))
+        };
+        self.children(folder, is_wanted).map_err(|error| Error::from_io("list", folder, &error))
     }
 
     fn walk(&self, except: &str) -> Result<Vec<Entry>> {

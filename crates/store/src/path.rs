@@ -1,29 +1,38 @@
 //! Relative, `/`-separated paths.
 
+use memchr::{memchr_iter, memrchr};
+
 use crate::{Error, Result};
 
 pub fn name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
+    memrchr(b'/', path.as_bytes()).map_or(path, |slash| &path[slash + 1..])
 }
 
 /// The containing folder, which is `""` at the top level.
 pub fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(parent, _)| parent)
+    &path[..memrchr(b'/', path.as_bytes()).unwrap_or(0)]
 }
 
 pub fn join(folder: &str, name: &str) -> String {
-    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+    if folder.is_empty() { name.to_owned() } else { [folder, "/", name].concat() }
 }
 
 /// The folders that contain `path`, outermost first, without the root.
 pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
-    path.match_indices('/').map(|(end, _)| &path[..end])
+    memchr_iter(b'/', path.as_bytes()).map(|end| &path[..end])
+}
+
+/// As `path.split('/')`, but quicker.
+pub fn parts(path: &str) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    let ends = memchr_iter(b'/', path.as_bytes()).chain([path.len()]);
+    ends.map(move |end| &path[std::mem::replace(&mut start, end + 1)..end])
 }
 
 /// Whether `path` names something strictly under a root, in the one way that a listing would.
 pub fn is_inside(path: &str) -> bool {
     let is_plain = |part: &str| !matches!(part, "" | "." | "..");
-    path.split('/').all(is_plain) && !(cfg!(windows) && path.contains(['\\', ':']))
+    parts(path).all(is_plain) && !(cfg!(windows) && path.contains(['\\', ':']))
 }
 
 pub fn ensure_inside(path: &str) -> Result<()> {

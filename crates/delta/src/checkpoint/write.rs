@@ -10,7 +10,7 @@ use super::encode::{Columns, Row, to_json};
 use super::typed::TypedColumns;
 use super::{Form, layout, read};
 use crate::actions::{Action, AppTransaction, CheckpointMetadata, Remove, Sidecar};
-use crate::log_files::classic_path;
+use crate::log_files::{CHECKPOINT_HINT, classic_path};
 use crate::{Checkpoint, Error, LOG_FOLDER, Result, SIDECAR_FOLDER, Table, now};
 
 /// Encoded at once, and a sidecar's worth.
@@ -54,8 +54,7 @@ impl Table {
         };
         if is_ours {
             let hint = json!({ "version": version, "size": size, "sizeInBytes": bytes, "numOfAddFiles": files });
-            self.store
-                .replace(&format!("{LOG_FOLDER}/_last_checkpoint"), hint.to_string().into())?;
+            self.store.replace(CHECKPOINT_HINT, hint.to_string().into())?;
         }
         self.checkpointed = Some(version);
         self.damaged.clear();

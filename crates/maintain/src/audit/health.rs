@@ -141,7 +141,8 @@ fn check_log(situation: Situation<'_>, findings: &mut Findings<'_>) -> Result<()
         reasons.extend(checkpoint_action(table, rules, false).map(|action| action.reason));
     }
     if findings.wants(Rule::LongLog) {
-        let expired = ExpiredLog::find(table, rules, None, now)?;
+        let log = table.whole_log()?;
+        let expired = ExpiredLog::find(table, &log, rules, None, now)?;
         reasons.extend(expired.action(rules).map(|action| action.reason));
     }
     if !reasons.is_empty() {

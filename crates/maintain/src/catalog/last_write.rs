@@ -8,7 +8,8 @@ use crate::{Error, Result, commits};
 /// Nothing, if no row was ever written. If the commit is gone, the latest that it can have been.
 pub(super) fn last_write(table: &Table) -> Result<Option<i64>> {
     let mut oldest = i64::MAX;
-    for commit in commits::newest_first(table, i64::MIN) {
+    let log = table.whole_log()?;
+    for commit in commits::newest_first(table, &log, i64::MIN) {
         match commit {
             Ok(commit) if commit.changes_rows => return Ok(Some(commit.time)),
             Ok(commit) => oldest = commit.time,

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use lakewarden_delta::{SIDECAR_FOLDER, Table, sidecars_of, write_classic_named_copy};
 use lakewarden_store::{Entry, EntryKind};
 
-use super::{DELETE_BATCH, Execution, clock, delete};
+use super::{Execution, clock, delete, delete_batch};
 use crate::plan::log::{DAY, ExpiredLog};
 use crate::policy::Rules;
 use crate::{Action, Error, Result};
@@ -21,11 +21,11 @@ impl Execution<'_> {
 
     fn delete_expired_log(&mut self) -> Result<()> {
         let table = &mut self.inspection.table;
-        table.refresh()?;
+        table.refresh_whole_log()?;
         table.ensure_writable()?;
         let (rules, definition) =
             (Rules::new(self.rules.policy, table)?, table.definition().clone());
-        let expired = ExpiredLog::find(table, &rules, None, table.now())?;
+        let expired = ExpiredLog::find(table, table.log(), &rules, None, table.now())?;
         let Some(action) = expired.action(&rules) else { return Ok(()) };
         clock::ensure_not_ahead(table)?;
         let sidecars = unused_sidecars(table, expired.anchor)?;
@@ -46,7 +46,8 @@ impl Execution<'_> {
             paths(&sidecars.iter().collect::<Vec<_>>()),
             paths(&expired.checkpoints),
         ];
-        for batch in stages.iter().flat_map(|stage| stage.chunks(DELETE_BATCH)) {
+        let batch_length = delete_batch(table);
+        for batch in stages.iter().flat_map(|stage| stage.chunks(batch_length)) {
             // The next run finds what is left, as it would after a kill.
             if let halt @ Some(_) = self.budget.halt() {
                 self.spending.halt = halt;

@@ -17,8 +17,10 @@ pub(super) fn ensure_not_ahead(table: &Table) -> Result<()> {
     if table.log().latest().is_some_and(|(_, newest)| now - newest.modified <= HOUR) {
         return Ok(());
     }
-    let path = format!("{LOG_FOLDER}/.clock.{}.tmp", Uuid::new_v4().simple());
-    let listed = store.replace(&path, "clock".into()).and_then(|()| store.list(LOG_FOLDER));
+    let name = format!("_clock.{}.tmp", Uuid::new_v4().simple());
+    let path = format!("{LOG_FOLDER}/{name}");
+    let written = store.replace(&path, "clock".into());
+    let listed = written.and_then(|()| store.list_from(LOG_FOLDER, &name));
     let (_, deleted) = delete(store, &[&path], EntryKind::File);
     let probe = listed?.into_iter().find(|entry| entry.path == path);
     match now - probe.ok_or(StoreError::NotFound { path })?.modified {

@@ -9,7 +9,7 @@ mod vacuum;
 
 use std::collections::HashSet;
 
-use lakewarden_delta::CheckpointOptions;
+use lakewarden_delta::{CheckpointOptions, Table};
 use lakewarden_store::{EntryKind, Error as StoreError, MemoryBudget, Store};
 
 use crate::budget::{Budget, Halt, Spending};
@@ -21,6 +21,8 @@ use crate::{Action, Deferred, Progress, Result, Step};
 
 /// The table's identity and the log's tail are checked again after this many deletes.
 const DELETE_BATCH: usize = 1000;
+/// A local check passes over the name of every log file, about this many in the time of a delete.
+const NAMES_PER_DELETE: usize = 10;
 
 pub(crate) struct Execution<'a> {
     pub inspection: &'a mut Inspection,
@@ -112,6 +114,12 @@ impl Execution<'_> {
             due: is_settled.then_some(due),
         })
     }
+}
+
+/// Grows with a long local log, so that the checks take no longer than the deletes.
+fn delete_batch(table: &Table) -> usize {
+    let names = if table.store().is_remote() { 0 } else { table.log().commits.len() };
+    DELETE_BATCH.max(names / NAMES_PER_DELETE)
 }
 
 /// Deletes what it can. Returns which targets are gone, and the first failure.

@@ -8,7 +8,7 @@ use lakewarden_delta::{Change, Definition, Operation, Table};
 use lakewarden_store::{Entry, EntryKind};
 use serde_json::json;
 
-use super::{DELETE_BATCH, Execution, clock, delete};
+use super::{DELETE_BATCH, Execution, clock, delete, delete_batch};
 use crate::budget::{Budget, Halt};
 use crate::listing::Listing;
 use crate::plan::garbage::{Garbage, depth};
@@ -93,8 +93,8 @@ impl<'a> Sweep<'a> {
         folders: &[String],
         budget: &Budget<'_>,
     ) -> Result<Option<Halt>> {
-        let store = self.table.store().clone();
-        for (number, batch) in files.chunks(DELETE_BATCH).enumerate() {
+        let (store, batch_length) = (self.table.store().clone(), delete_batch(self.table));
+        for (number, batch) in files.chunks(batch_length).enumerate() {
             if let halt @ Some(_) = budget.halt() {
                 return Ok(halt);
             }
@@ -111,7 +111,7 @@ impl<'a> Sweep<'a> {
             outcome?;
         }
         let levels = folders.chunk_by(|left, right| depth(left) == depth(right));
-        for batch in levels.flat_map(|level| level.chunks(DELETE_BATCH)) {
+        for batch in levels.flat_map(|level| level.chunks(batch_length)) {
             if let halt @ Some(_) = budget.halt() {
                 return Ok(halt);
             }

@@ -27,18 +27,35 @@ pub(crate) struct Garbage<'a> {
     pub due: i64,
 }
 
-/// When each file that vacuum might delete was last needed; `None` if the log does not name it.
+/// When each file that vacuum might delete was last needed.
 struct Ledger<'a> {
-    files: HashMap<&'a str, Option<i64>>,
+    accounts: HashMap<&'a str, usize>,
+    /// Each listed file's account. A listing may give one path twice.
+    listed: Vec<usize>,
+    /// By account. `None` if the log does not name the file.
+    last_needed: Vec<Option<i64>>,
     /// Names that this table refers to by absolute path, which may lead back into it.
     absolute: HashMap<String, i64>,
 }
 
-impl Ledger<'_> {
+impl<'a> Ledger<'a> {
+    fn new(files: &[&'a Entry]) -> Self {
+        let mut accounts = HashMap::with_capacity(files.len());
+        let open = |(new, file): (usize, &&'a Entry)| *accounts.entry(&*file.path).or_insert(new);
+        let listed = files.iter().enumerate().map(open).collect();
+        Self { accounts, listed, last_needed: vec![None; files.len()], absolute: HashMap::new() }
+    }
+
+    /// For each listed file, in order.
+    fn times(&self) -> impl Iterator<Item = Option<i64>> {
+        self.listed.iter().map(|&account| self.last_needed[account])
+    }
+
     fn record(&mut self, Retired { file, at }: Retired<'_>) {
         match file {
             FileRef::Inside(file) => {
-                if let Some(last) = self.files.get_mut(file.as_ref()) {
+                if let Some(&account) = self.accounts.get(file.as_ref()) {
+                    let last = &mut self.last_needed[account];
                     *last = Some(at).max(*last);
                 }
             }
@@ -60,19 +77,17 @@ impl<'a> Garbage<'a> {
         let hidden = HiddenNames::new(table.definition());
         let is_ours =
             |entry: &&Entry| !hidden.hides(&entry.path) && !listing.is_foreign(&entry.path);
-        let (folders, files): (Vec<_>, Vec<_>) = listing
-            .entries
-            .iter()
-            .filter(is_ours)
-            .partition(|entry| entry.kind == EntryKind::Folder);
+        let (ours, mut kept): (Vec<_>, Vec<_>) = listing.entries.iter().partition(is_ours);
+        let (folders, files): (Vec<_>, Vec<_>) =
+            ours.into_iter().partition(|entry| entry.kind == EntryKind::Folder);
         let ledger = read_ledger(situation, &files, rewritten)?;
 
         // A lost commit could have removed a file after the cutoff, leaving no trace of it.
-        let may_delete_orphans = rules.retention <= rules.own_retention || table.log().is_whole();
+        let may_delete_orphans =
+            rules.retention <= rules.own_retention || table.whole_log()?.is_whole();
         let mut garbage =
             Self { expired: Vec::new(), orphans: Vec::new(), folders: Vec::new(), due: i64::MAX };
-        for file in files {
-            let named = ledger.files[file.path.as_str()];
+        for (file, named) in files.into_iter().zip(ledger.times()) {
             let named_absolutely =
                 ledger.absolute.get(file.name()).copied().filter(|at| *at > cutoff);
             let (free_from, verdict) = match named.max(named_absolutely) {
@@ -80,37 +95,44 @@ impl<'a> Garbage<'a> {
                 None if may_delete_orphans => {
                     (file.modified + rules.orphan_age, &mut garbage.orphans)
                 }
-                None => continue,
+                None => {
+                    kept.push(file);
+                    continue;
+                }
             };
             if free_from <= now && !shared.contains(file.name()) {
                 verdict.push(file);
             } else {
+                kept.push(file);
                 // Older commits may yet show that a young unnamed file is a retired one.
                 let reconsidered =
                     Some(file.modified + rules.retention).filter(|at| named.is_none() && *at > now);
                 garbage.due = garbage.due.min(reconsidered.unwrap_or(free_from));
             }
         }
-        garbage.find_empty_folders(situation, &folders);
+        garbage.find_empty_folders(situation, &folders, &kept);
         Ok(garbage)
     }
 
-    fn find_empty_folders(&mut self, situation: Situation<'a>, candidates: &[&'a Entry]) {
+    /// `kept` is everything else in the listing that is not garbage.
+    fn find_empty_folders(
+        &mut self,
+        situation: Situation<'a>,
+        candidates: &[&'a Entry],
+        kept: &[&'a Entry],
+    ) {
         if candidates.is_empty() {
             return;
         }
         let age = situation.rules.retention.min(EMPTY_FOLDER_AGE);
-        let doomed: HashSet<&str> = self.files().map(|file| file.path.as_str()).collect();
-        let emptied: HashSet<&str> = doomed.iter().flat_map(|file| path::ancestors(file)).collect();
+        let emptied = folders_above(self.files());
         let free_from = |folder: &Entry| {
             if emptied.contains(&*folder.path) { 0 } else { folder.modified + age }
         };
         let removable: HashMap<&str, i64> =
             candidates.iter().map(|it| (&*it.path, free_from(it))).collect();
 
-        let stays = |file: &&str| !doomed.contains(file) && !removable.contains_key(file);
-        let paths = situation.listing.entries.iter().map(|entry| entry.path.as_str());
-        let occupied: HashSet<&str> = paths.filter(stays).flat_map(path::ancestors).collect();
+        let occupied = folders_above(kept.iter().copied());
         let empty = removable.into_iter().filter(|(folder, _)| !occupied.contains(folder));
         let (ripe, young): (Vec<_>, Vec<_>) =
             empty.partition(|(_, free_from)| *free_from <= situation.now);
@@ -148,14 +170,24 @@ pub(crate) fn depth(folder: &str) -> usize {
     path::ancestors(folder).count()
 }
 
+fn folders_above<'a>(entries: impl Iterator<Item = &'a Entry>) -> HashSet<&'a str> {
+    let (mut folders, mut last_parent) = (HashSet::default(), "");
+    for entry in entries {
+        let parent = path::parent(&entry.path);
+        if std::mem::replace(&mut last_parent, parent) != parent {
+            folders.extend(path::ancestors(&entry.path));
+        }
+    }
+    folders
+}
+
 fn read_ledger<'a>(
     situation: Situation<'a>,
     files: &[&'a Entry],
     rewritten: &[&Add],
 ) -> Result<Ledger<'a>> {
     let Situation { table, rules, now, .. } = situation;
-    let unnamed = files.iter().map(|file| (file.path.as_str(), None)).collect();
-    let mut ledger = Ledger { files: unnamed, absolute: HashMap::new() };
+    let mut ledger = Ledger::new(files);
     let rewritten: HashSet<&str> = rewritten.iter().map(|file| file.path.as_str()).collect();
     for add in table.files() {
         let at = if rewritten.contains(add.path.as_str()) { now } else { LIVE };
@@ -167,9 +199,8 @@ fn read_ledger<'a>(
     // The checkpoint may have been written under a shorter retention than today's, and it never
     // names change files, so older commits are read whenever they could change a verdict.
     let cutoff = now - rules.retention;
-    let is_in_doubt =
-        |file: &&Entry| ledger.files[file.path.as_str()].is_none() && file.modified <= cutoff;
-    if files.iter().any(is_in_doubt) {
+    let is_in_doubt = |(file, at): (&&Entry, Option<i64>)| at.is_none() && file.modified <= cutoff;
+    if files.iter().zip(ledger.times()).any(is_in_doubt) {
         table.visit_forgotten(|retired| ledger.record(retired))?;
     }
     Ok(ledger)

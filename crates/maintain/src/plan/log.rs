@@ -1,6 +1,6 @@
 //! Which files of the log have expired.
 
-use lakewarden_delta::Table;
+use lakewarden_delta::{LogFiles, Table};
 use lakewarden_store::Entry;
 
 use super::pins;
@@ -24,12 +24,12 @@ pub(crate) struct ExpiredLog<'a> {
 impl<'a> ExpiredLog<'a> {
     /// `new_checkpoint` is one that will have been written by the time the log is cleaned.
     pub fn find(
-        table: &'a Table,
+        table: &Table,
+        log: &'a LogFiles,
         rules: &Rules<'_>,
         new_checkpoint: Option<u64>,
         now: i64,
     ) -> Result<Self> {
-        let log = table.log();
         let mut expired = Self { due: i64::MAX, ..Self::default() };
         let Some(retention) = rules.log_retention else { return Ok(expired) };
         let cutoff = (now - retention).div_euclid(DAY) * DAY;

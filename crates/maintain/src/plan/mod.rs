@@ -91,7 +91,8 @@ impl Plan {
         let new_checkpoint = (checkpoint.is_some() && !will_commit).then(|| table.version());
         plan.actions.extend(checkpoint);
         if rules.runs(Step::CleanLog) {
-            let expired = ExpiredLog::find(table, rules, new_checkpoint, now)?;
+            let log = table.whole_log()?;
+            let expired = ExpiredLog::find(table, &log, rules, new_checkpoint, now)?;
             plan.due = plan.due.min(expired.due);
             plan.actions.extend(expired.action(rules));
         }

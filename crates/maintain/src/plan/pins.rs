@@ -26,7 +26,8 @@ pub(crate) fn visit_files(
         if version == table.version() {
             table.files().flat_map(Add::files).for_each(&mut visit);
         } else {
-            let past = Table::load_version(table.store().clone(), table.log().clone(), version);
+            let log = table.whole_log()?.into_owned();
+            let past = Table::load_version(table.store().clone(), log, version);
             let past = past.map_err(|error| lost(&Pin::Version(version), error.into()))?;
             past.files().flat_map(Add::files).for_each(&mut visit);
         }
@@ -35,7 +36,7 @@ pub(crate) fn visit_files(
 }
 
 fn version(table: &Table, pin: Pin) -> Result<Option<u64>> {
-    let log = table.log();
+    let log = table.whole_log()?;
     Ok(match pin {
         Pin::Version(version) => Some(version).filter(|version| *version <= table.version()),
         Pin::Time(time) => {
@@ -57,7 +58,7 @@ fn version(table: &Table, pin: Pin) -> Result<Option<u64>> {
             }
         }
         Pin::LastWrite => {
-            for commit in commits::newest_first(table, i64::MIN) {
+            for commit in commits::newest_first(table, &log, i64::MIN) {
                 let commit = commit?;
                 if commit.changes_rows {
                     return Ok(Some(commit.version));

@@ -16,7 +16,7 @@ use crate::execute::Execution;
 use crate::inspect::{Inspection, references};
 use crate::plan::{Plan, checkpoint_action};
 use crate::policy::{Rules, milliseconds};
-use crate::{Error, Limits, Progress, Remembered, Result, Shape, Status, Step, Waiver};
+use crate::{Error, Limits, Policy, Progress, Remembered, Result, Shape, Status, Step, Waiver};
 
 /// A log that takes less memory is simply loaded.
 const WORTH_AN_OUTLINE: u64 = 16 << 20;
@@ -105,7 +105,7 @@ impl<'a> Context<'a> {
         let recognised = self.remembered.recall_recognised(job.key(), store.as_ref());
         let log = match recognised {
             Some(_) => LogFiles::default(),
-            None => LogFiles::list(store.as_ref())?,
+            None => list_log(job)?,
         };
         if let Some(record) = recognised.or_else(|| self.remembered.recall(job.key(), &log)) {
             job.report.conclude(Status::Planned, &record.left_undone);
@@ -185,7 +185,7 @@ impl<'a> Context<'a> {
         if let Some(kept) = job.inspection.take() {
             return Ok((kept, None));
         }
-        let log = LogFiles::list(job.found.store.as_ref())?;
+        let log = list_log(job)?;
         let memory = log.replay_memory(job.found.store.as_ref())?;
         let reservation = self.log_memory.reserve(memory);
         let load = if self.needs_only_outline(job, memory) { Table::outline } else { Table::load };
@@ -268,4 +268,12 @@ impl<'a> Context<'a> {
         job.report.conclude(Status::Maintained, &[]);
         Ok(())
     }
+}
+
+/// Without the log's past, unless the plan is sure to ask for it.
+fn list_log(job: &Job) -> Result<LogFiles> {
+    let Policy { pins, zorder, .. } = &*job.policy;
+    let needs_past = job.policy.runs(Step::CleanLog) || !pins.is_empty() || !zorder.is_empty();
+    let list = if needs_past { LogFiles::list } else { LogFiles::list_recent };
+    Ok(list(job.found.store.as_ref())?)
 }

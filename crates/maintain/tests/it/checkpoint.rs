@@ -2,7 +2,7 @@ use std::fs::{self, File};
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{Int32Type, Int64Type};
-use lakewarden_testkit::files::{days_ago, put};
+use lakewarden_testkit::files::{age, days_ago, put};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use serde_json::{Value, json};
 
@@ -82,6 +82,20 @@ fn state_after_a_checkpoint_is_not_stale() {
         assert_eq!(maintain(&table, &retaining(0, Policy::default())).after.unwrap().files, 1);
         drop_commits_before(&table, table.version().unwrap());
         assert_eq!(table.rows().len(), 30 + 10 * round);
+    }
+}
+
+#[test]
+fn no_hint_hides_a_file_from_vacuum() {
+    for hint in [r#"{"version":1}"#, r#"{"version":3}"#, r#"{"version":99}"#, "garbled"] {
+        let (_folder, table) = table(Spec::default(), 2);
+        maintain(&table, &checkpoint());
+        table.append();
+        table.append();
+        put(&classic(&table, 3), "damaged");
+        put(&table.path("_delta_log/_last_checkpoint"), hint);
+        age(&table.root, 40);
+        assert_healthy(&table, &only(&[Step::Vacuum]));
     }
 }
 
