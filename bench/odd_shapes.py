@@ -8,32 +8,38 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import count, takewhile
 from pathlib import Path
+from typing import Any
 
 import polars as pl
-from deltalake import DeltaTable
+from deltalake import DeltaTable, PostCommitHookProperties
 
 from bench import fabric
 from bench.context import MIB, Context
 from bench.datasets import SNAPPY
 from bench.markdown import Row, our_cells, peer_cells, ratio, table
-from bench.odd_tables import BUILDERS, KEYS, ODD_SHAPES, TABLE, TENTHS
+from bench.odd_tables import BUILDERS, KEYS, ODD_SHAPES, TABLE, TENTHS, OddShape
+from bench.peers import POLARS_OUTPUT
 from bench.race import Contender, Result, Timing, timed
 from bench.verify import checksum, require
 from tests.support import log
 from tests.support.binary import ALWAYS_CHECKPOINT
 
 LATENCY = "100ms"
-POLARS_OUTPUT = "rewritten.parquet"
+# By default each of deltalake's commits also cleans the log, which was not asked for.
+NO_HOOKS: dict[str, Any] = {
+    "post_commithook_properties": PostCommitHookProperties(
+        create_checkpoint=False, cleanup_expired_logs=False
+    )
+}
 
 
 class Before:
     """An input, and checks of what each kind of work has made of a copy."""
 
-    def __init__(self, name: str, estate: Path) -> None:
-        self.shape = ODD_SHAPES[name.removesuffix("-tenth")]
+    def __init__(self, estate: Path) -> None:
         self.table = estate / TABLE
         self.version = log.commit_versions(self.table)[-1]
         self.stored = stored_files(self.table)
@@ -116,15 +122,17 @@ ONLY = ("maintain", "--only")
 WORK = {
     "Compact": Work(
         (*ONLY, "optimize"),
-        lambda it: it.optimize.compact(writer_properties=SNAPPY),
+        lambda it: it.optimize.compact(writer_properties=SNAPPY, **NO_HOOKS),
         Before.rewritten,
     ),
     "Z-order": Work(
         (*ONLY, "optimize", "--zorder", ",".join(KEYS)),
-        lambda it: it.optimize.z_order(KEYS, writer_properties=SNAPPY),
+        lambda it: it.optimize.z_order(KEYS, writer_properties=SNAPPY, **NO_HOOKS),
         Before.rewritten,
     ),
-    "Vacuum": Work((*ONLY, "vacuum"), lambda it: it.vacuum(dry_run=False), Before.vacuumed),
+    "Vacuum": Work(
+        (*ONLY, "vacuum"), lambda it: it.vacuum(dry_run=False, **NO_HOOKS), Before.vacuumed
+    ),
     "Checkpoint": Work(
         (*ONLY, "checkpoint", *ALWAYS_CHECKPOINT),
         DeltaTable.create_checkpoint,
@@ -172,8 +180,7 @@ def deltalake(context: Context, name: str, before: Before, work: Work) -> Conten
             options = fabric.storage_options(tenant) if tenant else None
             return timed(lambda: work.deltalake(DeltaTable(location, storage_options=options)))
 
-    # Its commits may write a checkpoint and clean the log, which leaves nothing to compare with.
-    return Contender("deltalake", {"": run}, lambda estate: None)
+    return Contender("deltalake", {"": run}, lambda estate: work.verify(before, estate / TABLE))
 
 
 def polars(before: Before) -> Contender:
@@ -187,44 +194,58 @@ def polars(before: Before) -> Contender:
     return Contender("polars", {"": run}, verify)
 
 
-def work_for(before: Before) -> dict[str, Work]:
+def work_for(shape: OddShape) -> dict[str, Work]:
     """Without a checkpoint, no part of the log can be cleaned."""
-    has_checkpoint = before.shape.has_checkpoint
-    return {title: it for title, it in WORK.items() if has_checkpoint or title != "Clean the log"}
+    return {key: it for key, it in WORK.items() if shape.has_checkpoint or key != "Clean the log"}
+
+
+def is_too_slow_for_deltalake(name: str, title: str) -> bool:
+    """Such work takes it minutes in all, so it is raced on a tenth of the table."""
+    is_rewrite = WORK[title].verify is Before.rewritten
+    return name == "odd-commits-bare" or (
+        is_rewrite and name in ("odd-partitions", "odd-remote-files")
+    )
 
 
 def beside_peers(name: str, context: Context) -> Iterator[str]:
     context.data.builders |= BUILDERS
-    before = Before(name, context.data[name])
-    is_remote = "remote" in name
+    shape, is_remote = ODD_SHAPES[name], "remote" in name
+    inspect = cache(Before)
     rows = []
-    for title, work in work_for(before).items():
+    for title, work in work_for(shape).items():
+        is_tenth = is_too_slow_for_deltalake(name, title)
+        source = context.data[f"{name}-tenth" if is_tenth else name]
+        before = inspect(source)
         sides = [lakewarden(context, name, before, work), deltalake(context, name, before, work)]
-        if title == "Compact" and not (before.shape.partitions or is_remote):
+        if title == "Compact" and not (shape.partitions or is_remote):
             sides.append(polars(before))
-        ours, *others = context.race(context.data[name], *sides)
-        row = {"Work": title} | our_cells(ours)
+        ours, *others = context.race(source, *sides)
+        row = {"Work": f"{title}, a tenth" if is_tenth else title} | our_cells(ours)
         for peer, result in zip(("deltalake", "Polars"), others, strict=False):
             row |= peer_cells(peer, result, ours)
         rows.append(row)
-    yield table(before.shape.title + (f", {LATENCY} latency" if is_remote else ""), rows)
+    yield table(shape.title + (f", {LATENCY} latency" if is_remote else ""), rows)
 
 
 def growth(context: Context) -> Iterator[str]:
     context.data.builders |= BUILDERS
 
-    def measure(name: str) -> dict[str, Result]:
-        before = Before(name, context.data[name])
-        sides = {it: lakewarden(context, name, before, WORK[it]) for it in work_for(before)}
+    def measure(name: str, shape: OddShape) -> dict[str, Result]:
+        before = Before(context.data[name])
+        sides = {it: lakewarden(context, name, before, WORK[it]) for it in work_for(shape)}
         return {it: context.race(context.data[name], side)[0] for it, side in sides.items()}
 
     rows: list[Row] = []
-    for name in TENTHS:
-        small, large = measure(f"{name}-tenth"), measure(name)
-        row = {"Table": ODD_SHAPES[name].title}
+    for name in (name for name in TENTHS if "remote" not in name):
+        shape = ODD_SHAPES[name]
+        small, large = measure(f"{name}-tenth", shape), measure(name, shape)
+        row = {"Table": shape.title}
         for title, result in large.items():
-            more = (result.peak_bytes - small[title].peak_bytes) // MIB
-            row[title] = f"{ratio(result.seconds, small[title].seconds)}, {more:+} MiB"
+            time = ratio(result.seconds, small[title].seconds)
+            memory = ratio(result.peak_bytes, small[title].peak_bytes)
+            row[title] = (
+                f"{result.seconds:.3f} s ({time}), {result.peak_bytes // MIB} MiB ({memory})"
+            )
         rows.append(row)
     yield table("Time and peak memory, against a table a tenth the size", rows)
 

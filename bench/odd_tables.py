@@ -106,6 +106,7 @@ TENTHS: dict[str, dict[str, Any]] = {
     "odd-partitions": {"files": 2222, "partitions": 1000},
     "odd-commits": {"commits": 10_000},
     "odd-commits-bare": {"commits": 10_000},
+    "odd-remote-files": {"files": 50},
 }
 
 
