@@ -24,7 +24,8 @@ pub struct Fed {
 impl LogFiles {
     /// One for each of the versions.
     pub fn feed(&self, store: &dyn Store, versions: RangeInclusive<u64>) -> Result<Vec<Fed>> {
-        let mut commits = self.commits_from(*versions.start())?;
+        let log = self.whole(store)?;
+        let mut commits = log.commits_from(*versions.start())?;
         commits.retain(|(version, _)| versions.contains(version));
         let read = read_commits(store, &commits).zip(versions);
         read.map(|(commit, version)| Fed::of(commit?.actions, version)).collect()

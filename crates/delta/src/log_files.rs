@@ -1,5 +1,6 @@
 //! The files of `_delta_log`, sorted by what they are.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use lakewarden_store::{Entry, EntryKind, Store};
@@ -28,8 +29,6 @@ pub struct LogFiles {
     link: Option<String>,
     /// Files of earlier versions may be left out, or be gone by now.
     pub(crate) listed_from: u64,
-    /// The version after which files were left out.
-    pub(crate) cut: Option<u64>,
 }
 
 #[derive(Debug, Clone)]
@@ -64,8 +63,8 @@ impl LogFiles {
         Ok(Self::sort(store.list(LOG_FOLDER)?))
     }
 
-    /// Enough for [`Table::load`](crate::Table::load): it may leave out what comes before the
-    /// newest checkpoint.
+    /// May leave out what comes before the newest checkpoint. Replay, time travel, the history
+    /// and the change feed list that when they need it.
     pub fn list_recent(store: &dyn Store) -> Result<Self> {
         let hinted = || {
             let hint: Value = serde_json::from_slice(&store.read(CHECKPOINT_HINT).ok()?).ok()?;
@@ -84,6 +83,20 @@ impl LogFiles {
         }
         let entries = store.list_from(LOG_FOLDER, &format!("{version:020}"))?;
         Ok(Self { listed_from: version, ..Self::sort(entries) })
+    }
+
+    /// With every version up to its latest. That takes another listing if some were left out.
+    pub(crate) fn whole(&self, store: &dyn Store) -> Result<Cow<'_, Self>> {
+        if self.listed_from == 0 {
+            return Ok(Cow::Borrowed(self));
+        }
+        let log = Self::list(store)?;
+        match self.latest() {
+            Some((version, file)) if log.contains(version, file) => {
+                Ok(Cow::Owned(log.up_to(version)))
+            }
+            _ => Err(Error::Replaced),
+        }
     }
 
     /// Takes a newer listing's word for the versions that it covers.
@@ -159,11 +172,10 @@ impl LogFiles {
         checkpoint.into_iter().chain(commit).max_by_key(|(version, _)| *version)
     }
 
-    /// The log as it was when `version` was its latest.
-    pub fn up_to(mut self, version: u64) -> Self {
+    /// The log as it was when `version` was its latest. It must have been listed whole.
+    pub(crate) fn up_to(mut self, version: u64) -> Self {
         self.commits.retain(|commit, _| *commit <= version);
         self.checkpoints.retain(|checkpoint| checkpoint.version <= version);
-        self.cut = Some(version);
         self
     }
 

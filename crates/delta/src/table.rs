@@ -54,8 +54,8 @@ impl Table {
                     break;
                 }
                 Err(Error::CorruptLog(_)) if log.listed_from > 0 => {
-                    let whole = LogFiles::list(store.as_ref())?;
-                    return Self::load(store, log.cut.into_iter().fold(whole, LogFiles::up_to));
+                    let whole = log.whole(store.as_ref())?.into_owned();
+                    return Self::load(store, whole);
                 }
                 Err(damage @ Error::CorruptLog(_)) => {
                     tracing::warn!("{}: ignoring a checkpoint: {damage}", store.location());
@@ -233,14 +233,7 @@ impl Table {
 
     /// As [`Table::log`], with every earlier version. That may take another listing.
     pub fn whole_log(&self) -> Result<Cow<'_, LogFiles>> {
-        if self.log.listed_from == 0 {
-            return Ok(Cow::Borrowed(&self.log));
-        }
-        let log = LogFiles::list(self.store.as_ref())?;
-        if !log.contains(self.witness.0, &self.witness.1) {
-            return Err(Error::Replaced);
-        }
-        Ok(Cow::Owned(log.up_to(self.witness.0)))
+        self.log.whole(self.store.as_ref())
     }
 
     pub fn version(&self) -> u64 {

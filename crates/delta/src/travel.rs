@@ -36,17 +36,22 @@ impl LogFiles {
         timed.collect()
     }
 
-    /// What the newest commits say of themselves, newest first. Each has its `version`, and as
-    /// its `timestamp` the time that leads back to it.
-    pub fn history(&self, store: &dyn Store, limit: usize) -> Result<Vec<Map<String, Value>>> {
+    /// What the commits up to `last` say of themselves, newest first. Each has its `version`, and
+    /// as its `timestamp` the time that leads back to it.
+    pub fn history(
+        &self,
+        store: &dyn Store,
+        last: u64,
+        limit: usize,
+    ) -> Result<Vec<Map<String, Value>>> {
         const COMMITS_AT_ONCE: usize = 64;
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Line {
             commit_info: Option<Map<String, Value>>,
         }
-        let commits: Vec<_> =
-            self.timed_commits(0..=u64::MAX).into_iter().rev().take(limit).collect();
+        let log = self.whole(store)?;
+        let commits: Vec<_> = log.timed_commits(0..=last).into_iter().rev().take(limit).collect();
         let mut history = Vec::with_capacity(commits.len());
         for commits in commits.chunks(COMMITS_AT_ONCE) {
             let requests: Vec<_> = commits.iter().map(|it| Read::whole(&it.1.path)).collect();
@@ -69,6 +74,7 @@ impl LogFiles {
 impl Table {
     /// The table as it was at `version`.
     pub fn load_version(store: Arc<dyn Store>, log: LogFiles, version: u64) -> Result<Self> {
+        let log = log.whole(store.as_ref())?.into_owned();
         let versions = replayable(&log)?;
         if !versions.contains(&version) {
             let (first, last) = versions.into_inner();

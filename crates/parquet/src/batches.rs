@@ -58,11 +58,11 @@ pub fn write_batches(
             fresh.encode(&parts, Compression::SNAPPY).map_err(|fault| fault.in_output())
         };
         let columns = 0..schema.columns.len();
-        let chunks: Result<_> = match bytes < PARALLEL_BYTES {
+        let chunks: Vec<_> = match bytes < PARALLEL_BYTES {
             true => columns.map(encode).collect(),
             false => columns.into_par_iter().with_max_len(1).map(encode).collect(),
         };
-        writer.write_row_group(own.len() as u64, chunks?)?;
+        writer.write_row_group(own.len() as u64, chunks.into_iter())?;
     }
     let (summary, _) = writer.finish(&[])?;
     Ok((schema, summary))

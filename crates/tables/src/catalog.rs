@@ -309,7 +309,7 @@ impl Opened {
 
 /// `None` unless it has a commit or a checkpoint.
 pub fn list_log(store: &dyn Store) -> Result<Option<LogFiles>> {
-    match LogFiles::list(store) {
+    match LogFiles::list_recent(store) {
         Err(DeltaError::Store(StoreError::NotFound { .. })) => Ok(None),
         other => Ok(Some(other?).filter(|log| log.latest().is_some())),
     }

@@ -111,7 +111,7 @@ impl Catalog {
         {
             let Some(log) = list_log(store.as_ref())? else { continue };
             let wanted = most.min(limit - history.len());
-            history.extend(log.up_to(last).history(store.as_ref(), wanted)?);
+            history.extend(log.history(store.as_ref(), last, wanted)?);
         }
         Ok(history)
     }

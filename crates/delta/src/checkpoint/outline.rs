@@ -95,7 +95,7 @@ impl Table {
     pub(super) fn or_in_full<T>(&mut self, work: impl Fn(&Self) -> Result<T>) -> Result<T> {
         match work(self) {
             Err(Error::CorruptLog(_)) if self.outline.is_some() => {
-                *self = Self::load(self.store.clone(), self.log.clone().up_to(self.version))?;
+                *self = Self::load(self.store.clone(), self.log.clone())?;
                 self.verify_checksum()?;
                 work(self)
             }

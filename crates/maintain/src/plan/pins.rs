@@ -26,8 +26,7 @@ pub(crate) fn visit_files(
         if version == table.version() {
             table.files().flat_map(Add::files).for_each(&mut visit);
         } else {
-            let log = table.whole_log()?.into_owned();
-            let past = Table::load_version(table.store().clone(), log, version);
+            let past = Table::load_version(table.store().clone(), table.log().clone(), version);
             let past = past.map_err(|error| lost(&Pin::Version(version), error.into()))?;
             past.files().flat_map(Add::files).for_each(&mut visit);
         }
