@@ -45,7 +45,13 @@ impl Fault {
     }
 
     pub fn in_output(self) -> Error {
-        Error::Encode(ParquetError::General(self.0.into_owned()))
+        Error::Encode(self.into())
+    }
+}
+
+impl From<Fault> for ParquetError {
+    fn from(fault: Fault) -> Self {
+        Self::General(fault.0.into_owned())
     }
 }
 

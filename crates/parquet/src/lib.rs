@@ -8,7 +8,7 @@
 //! 3. [`Merge::write`] writes the file and returns its [`Summary`].
 //!
 //! [`Sort`] writes a merge's rows in the order of a curve instead. [`write_batches`] writes
-//! a new file from Arrow batches.
+//! a new file from Arrow batches, and [`FlatReader`] reads the simplest columns as Arrow arrays.
 
 mod batches;
 mod bounds;
@@ -16,6 +16,7 @@ mod column;
 mod digest;
 mod encoding;
 mod error;
+mod flat;
 mod format;
 mod lanes;
 mod merge;
@@ -30,6 +31,7 @@ pub use batches::{Naming, write_batches};
 pub use bounds::{Bounds, Extent, Scalar};
 pub use digest::Digest;
 pub use error::{Error, Result, SourceError};
+pub use flat::{Fetch, FlatReader};
 pub use format::footer::Footer;
 pub use format::screen::{screen_footer, screen_page};
 pub use merge::{ColumnSummary, Fill, Input, Merge, Summary};

@@ -1,5 +1,7 @@
 //! The mix of repeated and bit-packed runs that holds levels and dictionary indices.
 
+use std::ops::Range;
+
 use super::bitpack::{Lane, packer, unpacker};
 use crate::error::{Parsed, ensure};
 use crate::format::thrift::{Cursor, write_varint};
@@ -10,6 +12,71 @@ const GROUPS_PER_RUN: usize = 64;
 const GROUPS_PER_BLOCK: usize = 4;
 /// Short runs are written as a whole block of this many values, which saves a loop.
 const SLACK: usize = 32;
+
+pub const OUT_OF_RANGE: &str = "a level or dictionary index is out of range";
+
+/// How far the runs in some bytes have been read.
+pub struct Runs {
+    width: usize,
+    /// From the next header, or from the next group of a packed run.
+    rest: Range<usize>,
+    /// What is left of the current run.
+    left: usize,
+    repeated: Option<u32>,
+    /// How many values of that group have been given.
+    given: usize,
+}
+
+pub enum Run<'a> {
+    Repeated {
+        value: u32,
+        count: usize,
+    },
+    /// `bytes` start with a group, and hold at least these of their values.
+    Packed {
+        bytes: &'a [u8],
+        values: Range<usize>,
+    },
+}
+
+impl Runs {
+    pub fn new(width: usize, bytes: Range<usize>) -> Self {
+        Self { width, rest: bytes, left: 0, repeated: None, given: 0 }
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Up to `most` values of one run.
+    #[inline(always)]
+    pub fn next<'a>(&mut self, input: &'a [u8], most: usize) -> Parsed<Run<'a>> {
+        let mut cursor = Cursor::new(input.get(self.rest.clone()).unwrap_or_default());
+        if self.left == 0 {
+            let header = cursor.varint()?;
+            let length = usize::try_from(header >> 1).unwrap_or(usize::MAX);
+            (self.left, self.repeated) = if header & 1 == 0 {
+                let bytes = cursor.take(self.width.div_ceil(8))?.iter();
+                (length, Some(bytes.rfold(0, |value, &byte| value << 8 | u32::from(byte))))
+            } else {
+                (length.saturating_mul(8), None)
+            };
+            self.rest.start = self.rest.end - cursor.rest.len();
+        }
+        let count = self.left.min(most);
+        self.left -= count;
+        if let Some(value) = self.repeated {
+            return Ok(Run::Repeated { value, count });
+        }
+        let values = self.given..self.given + count;
+        // Some writers leave out the padding of the last group.
+        let needed = (values.end * self.width).div_ceil(8);
+        ensure(needed <= cursor.rest.len(), "a run of values ends early")?;
+        self.rest.start += values.end / 8 * self.width;
+        self.given = values.end % 8;
+        Ok(Run::Packed { bytes: cursor.rest, values })
+    }
+}
 
 /// The bits needed for values up to `max`.
 pub fn width_for(max: usize) -> usize {
@@ -27,30 +94,22 @@ pub fn decode<T: Lane>(
     ensure(width <= T::BITS, "a bit width is out of range")?;
     let unpack = unpacker::<T>(width);
     out.resize(count + SLACK, T::default());
-    let mut cursor = Cursor::new(input);
-    let mut filled = 0;
+    let (mut runs, mut filled) = (Runs::new(width, 0..input.len()), 0);
     while filled < count {
-        let header = cursor.varint()?;
-        let length = usize::try_from(header >> 1).unwrap_or(usize::MAX);
         let room = &mut out[filled..];
-        if header & 1 == 0 {
-            let bytes = cursor.take(width.div_ceil(8))?;
-            let value = bytes.iter().rfold(0, |value, &byte| value << 8 | u32::from(byte));
-            let length = length.min(count - filled);
-            room[..SLACK].fill(T::narrow(value));
-            if length > SLACK {
-                room[SLACK..length].fill(T::narrow(value));
+        filled += match runs.next(input, count - filled)? {
+            Run::Repeated { value, count } => {
+                room[..SLACK].fill(T::narrow(value));
+                if count > SLACK {
+                    room[SLACK..count].fill(T::narrow(value));
+                }
+                count
             }
-            filled += length;
-        } else {
-            let groups = length.min((count - filled).div_ceil(8));
-            // Some writers leave out the padding of the last group.
-            let needed = ((groups * 8).min(count - filled) * width).div_ceil(8);
-            ensure(needed <= cursor.rest.len(), "a run of values ends early")?;
-            unpack(cursor.rest, room[..groups * 8].as_chunks_mut().0);
-            cursor.rest = cursor.rest.get(groups * width..).unwrap_or_default();
-            filled += groups * 8;
-        }
+            Run::Packed { bytes, values } => {
+                unpack(bytes, room[..values.end.next_multiple_of(8)].as_chunks_mut().0);
+                values.end
+            }
+        };
     }
     out.truncate(count);
     let in_range = match limit.checked_sub(1) {
@@ -60,7 +119,7 @@ pub fn decode<T: Lane>(
             !out.iter().fold(false, |exceeded, value| exceeded | (*value > max))
         }
     };
-    ensure(in_range, "a level or dictionary index is out of range")
+    ensure(in_range, OUT_OF_RANGE)
 }
 
 pub fn encode<T: Lane>(values: &[T], width: usize, out: &mut Vec<u8>) {

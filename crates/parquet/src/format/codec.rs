@@ -1,5 +1,7 @@
 //! Page compression.
 
+use std::mem::swap;
+
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::compression::{self, CodecOptions};
 
@@ -75,6 +77,18 @@ impl Codec {
         };
         ensure(output.len() == size, WRONG_SIZE)?;
         Ok(output)
+    }
+
+    /// Leaves the output at the front of `out`, whose memory it uses.
+    pub fn decompress_into(&mut self, input: &[u8], size: usize, out: &mut Vec<u8>) -> Parsed<()> {
+        if self.compression == Compression::UNCOMPRESSED {
+            self.decompress(input, size)?.clone_into(out);
+            return Ok(());
+        }
+        swap(&mut self.buffer, out);
+        let outcome = self.decompress(input, size).map(drop);
+        swap(&mut self.buffer, out);
+        outcome
     }
 
     fn prepare(&mut self) -> Parsed<()> {

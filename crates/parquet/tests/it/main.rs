@@ -2,6 +2,7 @@
 
 mod batches;
 mod damage;
+mod flat;
 mod invariants;
 mod layouts;
 mod pages;

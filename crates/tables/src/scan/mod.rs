@@ -7,7 +7,6 @@ mod assemble;
 mod bounds;
 mod calendar;
 mod conform;
-mod decimals;
 mod estimate;
 mod file;
 mod file_bounds;

@@ -7,14 +7,15 @@ use std::sync::Arc;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use lakewarden_parquet::FlatReader;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelection};
 use parquet::column::page::{PageIterator, PageReader};
 use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
+use parquet::file::reader::ChunkReader;
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::assemble::batch_of;
-use super::decimals::Decimals;
 use super::file::OpenFile;
 use super::pages::Pages;
 use crate::Result;
@@ -58,20 +59,20 @@ impl Piece {
     ) -> Result<Batches> {
         let group = open.footer.row_group(self.group);
         let (all, mut wanted) = (group.num_rows() as usize, open.wanted.clone());
-        let mut decimals = Vec::new();
+        let mut flat = Vec::new();
         for (position, &field) in open.wanted.fields.iter().enumerate() {
-            let data_type = open.layout.fields[field].data_type();
+            let (data_type, pages) = (open.layout.fields[field].data_type(), pages.clone());
+            let fetch = Box::new(move |start, length| pages.get_bytes(start, length));
             if let Some(leaf) = open.layout.leaves[field].clone().next()
                 && chosen.is_none()
-                && Decimals::can_read(group.column(leaf), data_type)
+                && let Some(mut reader) = FlatReader::new(group.column(leaf), data_type, fetch)
             {
-                let rows = (self.rows.start, all);
-                decimals
-                    .push((position, Decimals::new(pages, group.column(leaf), data_type, rows)?));
+                reader.skip(self.rows.start)?;
+                flat.push((position, reader));
                 wanted.read_apart.push(field);
             }
         }
-        let needs_reader = decimals.len() < wanted.fields.len();
+        let needs_reader = flat.len() < wanted.fields.len();
         let decoding = open.layout.decoding(wanted)?;
         let rows = chosen.map_or(self.rows.len(), BooleanBuffer::count_set_bits);
         let batches: Batches = if needs_reader {
@@ -86,12 +87,12 @@ impl Piece {
         } else {
             Box::new(blank(rows, batch_rows))
         };
-        if decimals.is_empty() {
+        if flat.is_empty() {
             return Ok(batches);
         }
         Ok(Box::new(batches.map(move |batch| {
             let (_, mut columns, rows) = batch?.into_parts();
-            for (position, reader) in &mut decimals {
+            for (position, reader) in &mut flat {
                 columns.insert(*position, reader.read(rows)?);
             }
             batch_of(decoding.schema.clone(), columns, rows)
