@@ -1,11 +1,12 @@
 //! What `notebookutils.fs` does with files. Every call blocks.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::PathBuf;
 
 use bytes::Bytes;
 use lakewarden_delta::LOG_FOLDER;
-use lakewarden_store::{Entry, path};
+use lakewarden_store::{Entry, EntryKind, path};
 use tokio_util::sync::CancellationToken;
 
 use super::outlet::Outlet;
@@ -14,6 +15,9 @@ use crate::names::Spot;
 use crate::{Catalog, Defaults, Error, Result, lock};
 
 const COPY_BYTES: u64 = 8 << 20;
+
+/// Whether to remove the file at a path within a folder.
+type MayGo<'a> = &'a dyn Fn(&str) -> bool;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FileInfo {
@@ -125,11 +129,11 @@ impl Fs {
                 "{folder} is not empty: removing it needs recurse"
             )));
         }
-        self.removal(&node)?().map(|()| true)
+        self.removal(&node)?(&|_| true).map(|()| true)
     }
 
     /// Makes the checks now, and gives the removal to carry out.
-    fn removal(&self, node: &Node) -> Result<impl FnOnce() -> Result<()>> {
+    fn removal(&self, node: &Node) -> Result<impl FnOnce(MayGo<'_>) -> Result<()>> {
         let (catalog, spot) = (self.catalog.clone(), node.spot.clone());
         if spot.is_root() {
             return Err(Error::invalid(format!(
@@ -145,7 +149,7 @@ impl Fs {
             inside = Some((outlet, tables));
         }
         let entry = Entry { path: spot.name().into(), ..node.entry.clone() };
-        Ok(move || {
+        Ok(move |may_go: MayGo<'_>| {
             if let Some((outlet, tables)) = inside {
                 for table in tables.iter().rev() {
                     let steps = table.split('/').filter(|step| !step.is_empty());
@@ -154,7 +158,9 @@ impl Fs {
                         catalog.drop_at(&place)?;
                     }
                 }
-                outlet.discard(outlet.contents()?, &[])?;
+                let mut contents = outlet.contents()?;
+                contents.retain(|it| it.kind == EntryKind::Folder || may_go(&it.path));
+                outlet.discard(contents, &[])?;
             }
             above.discard(vec![entry], &[spot.name()])
         })
@@ -170,16 +176,43 @@ impl Fs {
         self.copy_to(&source, &self.destination(&source, to)?)
     }
 
-    /// The source is removed only once its copy is whole.
+    /// The source is removed only once its copy is whole. A file that arrives in it meanwhile, or
+    /// changes, stays there.
     pub fn rename(&self, from: &str, to: &str, overwrite: bool) -> Result<()> {
         let source = self.catalog.existing(&self.spot(from)?)?;
         let target = self.destination(&source, to)?;
         if !overwrite && self.catalog.node(&target)?.is_some() {
             return Err(Error::invalid(format!("{} already exists", target.address)));
         }
+        if is_within(&source.spot, &target) {
+            let (source, target) = (&source.spot.address, &target.address);
+            return Err(Error::invalid(format!(
+                "{source} cannot replace {target}, which holds it"
+            )));
+        }
         let remove = self.removal(&source)?;
+        let before = self.versions(&source)?;
         self.copy_to(&source, &target)?;
-        remove()
+        let after = self.versions(&self.catalog.existing(&source.spot)?)?;
+        let is_logged = |(file, _): &(String, String)| file.split('/').any(|it| it == LOG_FOLDER);
+        if before != after && (!source.is_folder() || after.iter().any(is_logged)) {
+            return Err(Error::invalid(format!(
+                "{} changed while it was copied to {}, so it was not removed",
+                source.spot.address, target.address
+            )));
+        }
+        let copied: HashSet<_> = before.intersection(&after).map(|it| it.0.as_str()).collect();
+        remove(&|file| copied.contains(file))
+    }
+
+    /// The path and tag of each file in a folder, or of a file itself.
+    fn versions(&self, node: &Node) -> Result<HashSet<(String, String)>> {
+        let nodes = match node.is_folder() {
+            true => self.catalog.descendants(&node.spot, |_| true)?,
+            false => vec![(String::new(), node.clone())],
+        };
+        let files = nodes.into_iter().filter(|(_, node)| !node.is_folder());
+        Ok(files.map(|(path, node)| (path, node.entry.tag)).collect())
     }
 
     fn destination(&self, source: &Node, to: &str) -> Result<Spot> {
@@ -187,8 +220,7 @@ impl Fs {
         if self.catalog.node(&target)?.map_or(to.ends_with('/'), |node| node.is_folder()) {
             target = self.catalog.spot_in(&target, source.spot.name());
         }
-        let within = |spot: &Spot| format!("{}/", spot.place.physical());
-        match within(&target).starts_with(&within(&source.spot)) {
+        match is_within(&target, &source.spot) {
             true => Err(Error::invalid(format!("{} cannot go into itself", source.spot.address))),
             false => Ok(target),
         }
@@ -211,7 +243,7 @@ impl Fs {
         if has_log(&nodes) && self.catalog.shared.trial.is_some() {
             return Err(Error::Unsupported("copying a Delta table's files in a trial".into()));
         }
-        let taken: std::collections::HashSet<_> = taken.into_iter().map(|(path, _)| path).collect();
+        let taken: HashSet<_> = taken.into_iter().map(|(path, _)| path).collect();
         let (folders, files): (Vec<_>, Vec<_>) = nodes.into_iter().partition(|it| it.1.is_folder());
         let (replacing, new): (Vec<_>, Vec<_>) =
             files.into_iter().partition(|it| taken.contains(&it.0));
@@ -221,10 +253,10 @@ impl Fs {
             self.go_on()?;
             outlet.replace(&file, node.read(0..node.entry.size)?)?;
         }
-        let is_empty = |folder: &str| !new.iter().any(|(file, _)| path::parent(file) == folder);
+        let filled: HashSet<_> = new.iter().map(|(file, _)| path::parent(file)).collect();
         let folders =
             folders.iter().map(|it| it.0.as_str()).chain(source.is_folder().then_some(""));
-        folders.filter(|it| is_empty(it)).try_for_each(|folder| outlet.make_folder(folder))
+        folders.filter(|it| !filled.contains(it)).try_for_each(|folder| outlet.make_folder(folder))
     }
 
     fn outlet_at(&self, folder: &Spot) -> Result<Outlet> {
@@ -235,6 +267,11 @@ impl Fs {
     fn outlet_above(&self, spot: &Spot) -> Result<Outlet> {
         self.outlet_at(&self.catalog.spot_above(spot)?)
     }
+}
+
+fn is_within(inner: &Spot, outer: &Spot) -> bool {
+    let as_folder = |spot: &Spot| format!("{}/", spot.place.physical());
+    as_folder(inner).starts_with(&as_folder(outer))
 }
 
 fn copy_content(fs: &Fs, file: &Node, out: &mut (dyn Write + Send)) -> Result<()> {

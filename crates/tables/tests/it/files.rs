@@ -186,6 +186,28 @@ fn a_shortcut_is_read_and_never_changed() {
 }
 
 #[test]
+fn a_file_that_arrives_during_a_move_is_not_lost() {
+    let world = World::new();
+    (0..100).for_each(|number| put(&world.file(&format!("in/old-{number}")), b"x"));
+    let arrived = std::thread::scope(|scope| {
+        let moving = scope.spawn(|| world.fs().rename("Files/in", "Files/done", false));
+        let names = (0..).map(|number| format!("new-{number}"));
+        let names = names.take_while(|_| !moving.is_finished()).take(400);
+        let arrives = |name: &String| {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+            std::fs::write(world.file("in").join(name), "").is_ok()
+        };
+        let arrived: Vec<_> = names.filter(arrives).collect();
+        moving.join().unwrap().unwrap();
+        arrived
+    });
+    assert!(!world.file("in/old-0").exists() && world.file("done/old-0").exists());
+    for name in arrived {
+        assert!(["in", "done"].iter().any(|it| world.file(it).join(&name).exists()), "{name}");
+    }
+}
+
+#[test]
 fn files_are_copied_moved_and_removed() {
     everywhere(
         |_| {},
@@ -207,6 +229,9 @@ fn files_are_copied_moved_and_removed() {
             fs.rename("Files/copy", "Files/done/2024", false).unwrap();
             assert_eq!(fs.read("Files/done/2024/a.csv", Some(7)).unwrap(), "1,a\n2,b");
             assert_eq!(world.listed("Files/in"), ["empty"]);
+
+            fs.make_folder("Files/done/2024/2024").unwrap();
+            assert_fails(fs.rename("Files/done/2024/2024", "Files/done", true), "which holds it");
 
             assert_fails(fs.remove("Files/done", false), "needs recurse");
             assert!(fs.remove("Files/done", true).unwrap());
