@@ -1,16 +1,20 @@
 """Reads and writes through the engine on tables of unusual shapes, beside the fastest peer.
 
 Every side is running before it is timed, and meets the table at a path that it has never seen.
-Lakewarden and Sail are called through Spark Connect, and the others within this process.
+Libraries race libraries: Lakewarden's Python API against deltalake, Polars and DuckDB. Servers race
+servers: `lakewarden serve` against Sail, through the same Spark Connect client.
 """
 
+import os
 import shutil
 import statistics
 import sys
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -28,6 +32,7 @@ from bench.datasets import SNAPPY
 from bench.graph.peers import own_process, sail_session
 from bench.markdown import Row, ratio, table
 from bench.odd_tables import BUILDERS, ODD_SHAPES, TABLE
+from bench.package import install
 from bench.race import fresh_copy, timed
 from bench.verify import require
 from tests.support.readers import connect_duckdb, live_files
@@ -37,7 +42,10 @@ from tests.support.spark import sql_name
 SHAPES = ["odd-tiny", "odd-wide", "odd-deep", "odd-strings", "odd-partitions", "odd-commits"]
 # Peers that take long on a shape, and were never the fastest there.
 LEFT_OUT = {"odd-wide": {"DuckDB"}, "odd-partitions": {"DuckDB", "Polars", "Sail"}}
-LATENCY_MS = 100
+LATENCY_MS = 30
+# A statement is repeated, up to this many times, until all sides have had this long in all.
+QUICK_ROUNDS, QUICK_SECONDS = 5, 0.3
+API, SERVER = "Python API", "Spark Connect"
 # One row in a thousand.
 FEW_IDS = 10**6
 HISTORY = 100
@@ -81,12 +89,16 @@ class Job:
         names = {"few": name(self.few), "new": name(self.new), "bucketed": self.bucketed(own)}
         return STATEMENTS[self.kind].format(table=own, **names)
 
+    def sql_by_path(self) -> str:
+        return self.sql(lambda folder: sql_name(Path(folder)))
+
     def open(self) -> DeltaTable:
         return DeltaTable(self.table, self.version, self.storage)
 
 
 # The seconds taken, and what every side must agree on.
 Answer = tuple[float, object]
+Side = Callable[[Job], Answer]
 
 
 def answer(job: Job, work: Callable[[Job], Any]) -> Answer:
@@ -100,13 +112,23 @@ def answer(job: Job, work: Callable[[Job], Any]) -> Answer:
 
 
 def through_connect(session: SparkSession | ConnectSession, job: Job) -> Any:
-    frame = session.sql(job.sql(lambda folder: sql_name(Path(folder))))
+    frame = session.sql(job.sql_by_path())
     return None if job.kind in WRITES else frame.toArrow()
+
+
+def enter_package(site: Path) -> None:
+    """Prepares a process for `through_api`."""
+    sys.path.insert(0, str(site))
+    os.environ.update(HOME=str(site.parent))
+    os.chdir(site.parent)
+
+
+def through_api(job: Job) -> Any:
+    return import_module("lakewarden").sql(job.sql_by_path()).to_arrow()
 
 
 def sail(job: Job) -> Answer:
     session = sail_session(False, 8192)
-    session.range(1).toArrow()
 
     def named(folder: str) -> str:
         """Sail changes only tables that have names."""
@@ -166,13 +188,15 @@ def duckdb(job: Job) -> Any:
         return database.sql(READS[job.kind].format(table="odd")).to_arrow_table()
 
 
-def peers_for(kind: str, process: ProcessPoolExecutor) -> dict[str, Callable[[Job], Answer]]:
-    peers: dict[str, Callable[[Job], Answer]] = {"deltalake": partial(answer, work=deltalake)}
-    if kind in READS:
-        peers |= {"Polars": partial(answer, work=polars), "DuckDB": partial(answer, work=duckdb)}
-    if kind != "History":
-        peers["Sail"] = lambda job: process.submit(sail, job).result()
-    return peers
+def elsewhere(process: ProcessPoolExecutor, side: Side) -> Side:
+    return lambda job: process.submit(side, job).result()
+
+
+def able_to(kind: str, shape: str, sides: Mapping[str, Side]) -> dict[str, Side]:
+    unable = {"Polars", "DuckDB"} if kind not in READS else set()
+    unable |= {"Sail"} if kind == "History" else set()
+    left_out = unable | LEFT_OUT.get(shape, set())
+    return {name: side for name, side in sides.items() if name not in left_out}
 
 
 def write_few(source: Path, few: Path) -> None:
@@ -206,14 +230,15 @@ class Arena:
     def __init__(self, context: Context, shape: str) -> None:
         context.data.builders |= BUILDERS
         self.source, self.repeat = context.data[shape] / TABLE, context.repeat
-        self.places = (context.scratch / f"{shape}-{number}" for number in count())
+        folder = Path(tempfile.mkdtemp(prefix=f"{shape}-", dir=context.scratch))
+        self.places = (folder / f"{folder.name}-{number}" for number in count())
         self.copy, self.files = fresh_copy(self.source, next(self.places)), files_of(self.source)
-        few = context.scratch / f"{shape}-few"
+        few = folder / "few"
         write_few(self.source, few)
         buckets = max(10, len({Path(file).parent for file in self.files}) // 10)
         self.job = Job("", "", str(few), "", DeltaTable(self.source).version() - 1, buckets)
 
-    def attempt(self, kind: str, side: Callable[[Job], Answer]) -> Answer:
+    def attempt(self, kind: str, side: Side) -> Answer:
         self.copy = self.copy.rename(next(self.places))
         new = next(self.places)
         seconds, found = side(replace(self.job, kind=kind, table=str(self.copy), new=str(new)))
@@ -225,46 +250,67 @@ class Arena:
             fresh_copy(self.source, self.copy)
         return seconds, found
 
-    def race(self, kind: str, sides: Mapping[str, Callable[[Job], Answer]]) -> dict[str, float]:
+    def race(self, kind: str, sides: Mapping[str, Side]) -> dict[str, float]:
         timings: dict[str, list[float]] = {name: [] for name in sides}
         answers = {}
-        for name in [*sides] * self.repeat:
-            seconds, answers[name] = self.attempt(kind, sides[name])
-            print(f"{self.copy.name}: {kind}: {name}: {seconds:.3f} s", file=sys.stderr)
-            timings[name].append(seconds)
+        for done in range(max(self.repeat, QUICK_ROUNDS if kind not in WRITES else 0)):
+            if done >= self.repeat and sum(map(sum, timings.values())) > QUICK_SECONDS:
+                break
+            for name, side in sides.items():
+                seconds, answers[name] = self.attempt(kind, side)
+                print(
+                    f"{self.source.parents[3].name}: {kind}: {name}: {seconds:.3f} s",
+                    file=sys.stderr,
+                )
+                timings[name].append(seconds)
         require(len(set(answers.values())) == 1, f"{kind}: the answers differ: {answers}")
         return {name: statistics.median(seconds) for name, seconds in timings.items()}
 
+    def warm_up(self, sides: Mapping[str, Side]) -> None:
+        """So that no side's first use of a library, a thread pool or a connection is timed."""
+        for kind in "Every row", "CTAS":
+            for side in able_to(kind, "", sides).values():
+                side(replace(self.job, kind=kind, table=str(self.copy), new=str(next(self.places))))
+
 
 def cells(timings: dict[str, float]) -> Row:
-    ours = timings.pop("Lakewarden")
-    peer, best = min(timings.items(), key=lambda timing: timing[1])
-    fastest = f"{best:.3f} s ({peer})"
-    row = {"Lakewarden": f"{ours:.3f} s", "Fastest peer": fastest, "Ratio": ratio(best, ours)}
-    return row | ({"vs Sail": ratio(timings["Sail"], ours)} if "Sail" in timings else {})
+    api, server, sailed = timings.pop(API), timings.pop(SERVER), timings.pop("Sail", None)
+    library, best = min(timings.items(), key=lambda timing: timing[1])
+    return {
+        API: f"{api:.3f} s",
+        "Fastest library": f"{best:.3f} s ({library})",
+        "Ratio": ratio(best, api),
+        SERVER: f"{server:.3f} s",
+        "Sail": f"{sailed:.3f} s" if sailed else "",
+        "vs Sail": ratio(sailed, server) if sailed else "",
+    }
 
 
 def statements(shape: str, context: Context) -> Iterator[str]:
     with (
-        own_process() as process,
+        own_process() as package,
+        own_process() as sailing,
         serving(context.binaries / "lakewarden", context.scratch / "served") as server,
         server.session() as session,
     ):
-        session.range(1).toArrow()
-        ours = {"Lakewarden": partial(answer, work=partial(through_connect, session))}
+        package.submit(enter_package, install(context)).result()
+        sides: dict[str, Side] = {
+            API: elsewhere(package, partial(answer, work=through_api)),
+            SERVER: partial(answer, work=partial(through_connect, session)),
+            "deltalake": partial(answer, work=deltalake),
+            "Polars": partial(answer, work=polars),
+            "DuckDB": partial(answer, work=duckdb),
+            "Sail": elsewhere(sailing, sail),
+        }
+        Arena(context, "odd-tiny").warm_up(able_to("Count", shape, sides))
         arena = Arena(context, shape)
         tenth = Arena(context, f"{shape}-tenth") if f"{shape}-tenth" in BUILDERS else None
         rows = []
         for kind in STATEMENTS:
-            peers = peers_for(kind, process).items()
-            kept = {name: peer for name, peer in peers if name not in LEFT_OUT.get(shape, ())}
-            timings = arena.race(kind, ours | kept)
-            growth = tenth and ratio(timings["Lakewarden"], tenth.race(kind, ours)["Lakewarden"])
-            rows.append(
-                {"Statement": kind}
-                | cells(timings)
-                | ({"Against a tenth": growth} if growth else {})
-            )
+            timings = arena.race(kind, able_to(kind, shape, sides))
+            growth = tenth and ratio(timings[API], tenth.race(kind, {API: sides[API]})[API])
+            growth_cell = {"Against a tenth": growth} if growth else {}
+            rows.append({"Statement": kind} | cells(timings) | growth_cell)
     yield table(f"Statements. {ODD_SHAPES[shape].title}", rows)
 
 
@@ -304,8 +350,8 @@ def with_latency(context: Context) -> Iterator[str]:
         turns = [(attempt(job, ours), attempt(job, theirs)) for _ in range(context.repeat)]
         require(all(us[1] == peer[1] for us, peer in turns), f"{kind}: the tables differ: {turns}")
         us, peer = (statistics.median(turn[side][0] for turn in turns) for side in (0, 1))
-        trips = {"Serial round trips": f"{us * 1000 // LATENCY_MS:.0f}"}
-        rows.append({"Statement": kind} | cells({"Lakewarden": us, "deltalake": peer}) | trips)
+        times = {"Lakewarden": f"{us:.3f} s", "deltalake": f"{peer:.3f} s"}
+        rows.append({"Statement": kind} | times | {"Ratio": ratio(peer, us)})
     yield table(f"Statements. A tiny table, {LATENCY_MS} ms away", rows)
 
 
