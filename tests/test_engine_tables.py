@@ -16,7 +16,7 @@ UNREADABLE = {
     "legacy_calendar": "legacy calendar",
     "mixed_calendars": "legacy calendar",
 }
-UNWRITABLE = UNREADABLE | {"identity_and_generated": "an identity"}
+UNWRITABLE = UNREADABLE | {"identity_and_generated": "generated always as identity"}
 
 
 @pytest.fixture(scope="module")
