@@ -1,7 +1,9 @@
 //! Takes one leaf out of Arrow's nested arrays, as Parquet's levels and plain values.
 
+use std::hint::select_unpredictable;
+
 use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::buffer::ScalarBuffer;
+use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::{
     ArrowNativeType, DataType, Decimal128Type, FieldRef, Fields, Int8Type, Int16Type,
 };
@@ -51,9 +53,7 @@ impl<'a> Leaf<'a> {
             match *step {
                 Step::Optional => {
                     if let Some(nulls) = array.logical_nulls().filter(|it| it.null_count() > 0) {
-                        for slot in slots.iter_mut().filter(|slot| **slot < ENDED) {
-                            *slot = if nulls.is_null(*slot as usize) { ENDED + def } else { *slot };
-                        }
+                        end_at_nulls(&mut slots, &nulls, def);
                     }
                     def += 1;
                 }
@@ -73,7 +73,7 @@ impl<'a> Leaf<'a> {
         let level = |slot: &u32| if *slot < ENDED { def as u8 } else { *slot as u8 };
         out.def.extend(slots.iter().map(level));
         if out.def.iter().fold(false, |any, level| any | (u32::from(*level) < def)) {
-            slots.retain(|slot| *slot < ENDED);
+            drop_ended(&mut slots);
         }
         push_values(array, &slots, &self.column.leaf, &mut out.values)?;
         ensure(out.values.encoded().len() < ENDED as usize, "a few rows hold over 4 GiB")
@@ -106,6 +106,25 @@ fn find_leaves(
     })
 }
 
+// Nulls and the lengths of lists are random, so the next three functions do not branch on them.
+
+fn end_at_nulls(slots: &mut [u32], nulls: &NullBuffer, def: u32) {
+    let last = nulls.len() - 1;
+    for slot in slots {
+        let ends = (*slot < ENDED) & nulls.is_null(last.min(*slot as usize));
+        *slot = select_unpredictable(ends, ENDED + def, *slot);
+    }
+}
+
+fn drop_ended(slots: &mut Vec<u32>) {
+    let mut kept = 0;
+    for position in 0..slots.len() {
+        slots[kept] = slots[position];
+        kept += usize::from(slots[position] < ENDED);
+    }
+    slots.truncate(kept);
+}
+
 /// Replaces each list's slot with those of its items. `def` is the level of an empty list.
 fn items_of(
     slots: &[u32],
@@ -113,21 +132,29 @@ fn items_of(
     offsets: &[i32],
     (def, rep): (u32, u8),
 ) -> (Vec<u32>, Vec<u8>) {
-    let room = slots.len() * 2;
-    let (mut items, mut levels) = (Vec::with_capacity(room), Vec::with_capacity(room));
+    /// This many items are written whatever the length, and the next list overwrites the excess.
+    const STRIDE: usize = 4;
+    let offset = |position: usize| offsets[position.min(offsets.len() - 1)] as u32;
+    let span = |slot: u32| (offset(slot as usize), offset(slot as usize + 1));
+    let count = |(start, end): (u32, u32)| (end - start).max(1) as usize;
+    let total: usize = slots.iter().map(|slot| count(span(*slot))).sum();
+    let (mut items, mut levels, mut filled) = (vec![0; total + STRIDE], vec![rep; total], 0);
     for (position, &slot) in slots.iter().enumerate() {
-        levels.push(reps.get(position).copied().unwrap_or(0));
-        if slot >= ENDED {
-            items.push(slot);
-            continue;
+        let (start, end) = span(slot);
+        let first = select_unpredictable(start == end, ENDED + def, start);
+        let first = select_unpredictable(slot < ENDED, first, slot);
+        let number = |items: &mut [u32]| {
+            items.iter_mut().zip(0..).for_each(|(item, step)| *item = first.wrapping_add(step))
+        };
+        let count = count((start, end));
+        match count <= STRIDE {
+            true => number(&mut items[filled..][..STRIDE]),
+            false => number(&mut items[filled..][..count]),
         }
-        let (start, end) = (offsets[slot as usize] as u32, offsets[slot as usize + 1] as u32);
-        items.push(if start == end { ENDED + def } else { start });
-        for item in start + 1..end {
-            items.push(item);
-            levels.push(rep);
-        }
+        levels[filled] = reps.get(position).copied().unwrap_or(0);
+        filled += count;
     }
+    items.truncate(total);
     (items, levels)
 }
 
