@@ -32,7 +32,7 @@ pub use bounds::{Bounds, Extent, Scalar};
 pub use digest::Digest;
 pub use error::{Error, Result, SourceError};
 pub use flat::{Fetch, FlatReader};
-pub use format::footer::Footer;
+pub use format::footer::{Footer, through_schema};
 pub use format::screen::{screen_footer, screen_page};
 pub use merge::{ColumnSummary, Fill, Input, Merge, Summary};
 pub use schema::{Field, Kind, Layout, LeafType, Meaning, Mismatch, Rules, Schema};

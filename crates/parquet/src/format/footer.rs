@@ -61,6 +61,18 @@ pub(crate) struct RowGroup {
 
 type Schemas = Mutex<HashMap<Vec<u8>, Arc<Schema>, foldhash::fast::RandomState>>;
 
+/// The start of an encoded footer, up to the end of its schema.
+pub fn through_schema(footer: &[u8]) -> Option<&[u8]> {
+    let mut length = None;
+    // The only way to end the walk is to fail.
+    _ = Cursor::new(footer).fields(|cursor, id| {
+        cursor.skip()?;
+        length = (id == 2).then_some(footer.len() - cursor.rest.len());
+        ensure(id == 1, "")
+    });
+    footer.get(..length?)
+}
+
 impl Footer {
     pub fn read_all(files: &[InputFile], source: &dyn Source) -> Result<Vec<Self>> {
         let schemas = Schemas::default();

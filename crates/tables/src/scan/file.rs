@@ -8,6 +8,7 @@ use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::DataType;
 use parquet::basic::Encoding;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use parquet::schema::types::SchemaDescPtr;
 use roaring::RoaringTreemap;
 
 use super::calendar::Calendar;
@@ -47,8 +48,10 @@ impl OpenFile {
 
         let descriptor = footer.file_metadata().schema_descr_ptr();
         let last = lock(&scan.last_layout).clone();
-        let layout = match last.filter(|it| it.descriptor.root_schema() == descriptor.root_schema())
-        {
+        let is_same = |known: &SchemaDescPtr| {
+            Arc::ptr_eq(known, &descriptor) || known.root_schema() == descriptor.root_schema()
+        };
+        let layout = match last.filter(|it| is_same(&it.descriptor)) {
             Some(layout) => layout,
             None => {
                 let layout = Arc::new(Layout::new(snapshot, descriptor)?);

@@ -1,12 +1,17 @@
 //! Parquet footers, read once and kept for later scans.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use foldhash::HashMap;
+use lakewarden_parquet::through_schema;
 use parquet::file::FOOTER_SIZE;
-use parquet::file::metadata::{FileMetaData, FooterTail, ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{
+    FileMetaData, FooterTail, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
+    ParquetStatisticsPolicy,
+};
+use parquet::schema::types::SchemaDescPtr;
 
 use super::pages::read_range;
 use crate::snapshot::DataFile;
@@ -21,6 +26,8 @@ type Key = (String, String, String, u64, i64);
 pub struct Footers {
     capacity: usize,
     kept: Mutex<Kept>,
+    /// The last schema that was decoded, after its bytes. Most of a table's files share one.
+    last_schema: Mutex<Option<(Vec<u8>, SchemaDescPtr)>>,
 }
 
 #[derive(Default)]
@@ -31,7 +38,7 @@ struct Kept {
 
 impl Footers {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity, kept: Mutex::default() }
+        Self { capacity, kept: Mutex::default(), last_schema: Mutex::default() }
     }
 
     /// `content` is the whole file, if it has been read.
@@ -46,16 +53,30 @@ impl Footers {
         if let Some(footer) = lock(&self.kept).footers.get(&key) {
             return Ok(footer.clone());
         }
-        let footer = Arc::new(match content {
-            Some(content) => ParquetMetaDataReader::new().parse_and_finish(content)?,
-            None => read(file)?,
-        });
+        let footer = Arc::new(self.decode(&read(file, content)?)?);
+        let bytes = footer.memory_size();
         let mut kept = lock(&self.kept);
         if kept.bytes > self.capacity {
             *kept = Kept::default();
         }
-        kept.bytes += footer.memory_size();
+        kept.bytes += bytes;
         kept.footers.insert(key, footer.clone());
+        Ok(footer)
+    }
+
+    fn decode(&self, encoded: &[u8]) -> Result<ParquetMetaData> {
+        let mut options =
+            ParquetMetaDataOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        if let Some((start, schema)) = &*lock(&self.last_schema)
+            && encoded.starts_with(start)
+        {
+            options.set_schema(schema.clone());
+        }
+        let footer = ParquetMetaDataReader::decode_metadata_with_options(encoded, Some(&options))?;
+        if options.schema().is_none() {
+            let schema = footer.file_metadata().schema_descr_ptr();
+            *lock(&self.last_schema) = through_schema(encoded).map(|start| (start.into(), schema));
+        }
         Ok(footer)
     }
 }
@@ -71,23 +92,22 @@ pub fn footer_key<'a>(footer: &'a FileMetaData, key: &str) -> Option<&'a str> {
     Some(pair.value.as_deref().unwrap_or_default())
 }
 
-fn read(file: &DataFile) -> Result<ParquetMetaData> {
+fn read(file: &DataFile, content: Option<&Bytes>) -> Result<Bytes> {
     let not_parquet = || Error::invalid("it does not end as a Parquet file does");
     let (store, size) = (file.store.as_ref(), file.add.size);
-    let tail_start = size.saturating_sub(TAIL_BYTES);
-    let tail = read_range(store, &file.path, tail_start..size)?;
-    let (tail, ending) = tail.split_last_chunk::<FOOTER_SIZE>().ok_or_else(not_parquet)?;
+    let (tail_start, tail) = match (content, size.saturating_sub(TAIL_BYTES)) {
+        (Some(content), _) => (0, content.clone()),
+        (None, start) => (start, read_range(store, &file.path, start..size)?),
+    };
+    let (before, ending) = tail.split_last_chunk::<FOOTER_SIZE>().ok_or_else(not_parquet)?;
     let ending = FooterTail::try_new(ending)?;
     if ending.is_encrypted_footer() {
         return Err(Error::Unsupported("an encrypted Parquet file".into()));
     }
     let length = ending.metadata_length();
-    Ok(match tail.len().checked_sub(length) {
-        Some(start) => ParquetMetaDataReader::decode_metadata(&tail[start..])?,
-        None => {
-            let start = tail_start.checked_sub((length - tail.len()) as u64);
-            let head = read_range(store, &file.path, start.ok_or_else(not_parquet)?..tail_start)?;
-            ParquetMetaDataReader::decode_metadata(&[&head, tail].concat())?
-        }
-    })
+    if let Some(start) = before.len().checked_sub(length) {
+        return Ok(tail.slice(start..before.len()));
+    }
+    let start = tail_start.checked_sub((length - before.len()) as u64).ok_or_else(not_parquet)?;
+    Ok([&read_range(store, &file.path, start..tail_start)?, before].concat().into())
 }

@@ -1,7 +1,8 @@
 //! The bytes of column chunks, for the Parquet reader.
 //!
-//! A local chunk is read through a small window, so that a scan holds little of a row group. Remote
-//! chunks are fetched together beforehand, so that decoding never waits for the network.
+//! A local chunk is read through a small window, so that a scan holds little of a row group, and
+//! small neighbours share one. Remote chunks are fetched together beforehand, so that decoding
+//! never waits for the network.
 
 use std::io;
 use std::ops::Range;
@@ -43,17 +44,19 @@ impl Pages {
     pub fn chunks(file: &DataFile, mut chunks: Vec<Range<u64>>) -> Result<Self> {
         chunks.sort_unstable_by_key(|chunk| chunk.start);
         chunks.dedup();
-        if !file.store.is_remote() {
-            return Ok(Self::of(file, chunks.into_iter().map(|chunk| (chunk, Bytes::new()))));
-        }
+        let is_remote = file.store.is_remote();
+        let (gap, most) =
+            if is_remote { (GAP_BYTES, REQUEST_BYTES) } else { (HEADER_BYTES, WINDOW_BYTES) };
         chunks.dedup_by(|next, last| {
-            let joins =
-                next.start <= last.end + GAP_BYTES && next.end - last.start <= REQUEST_BYTES;
+            let joins = next.start <= last.end + gap && next.end - last.start <= most;
             if joins {
                 last.end = last.end.max(next.end);
             }
             joins
         });
+        if !is_remote {
+            return Ok(Self::of(file, chunks.into_iter().map(|chunk| (chunk, Bytes::new()))));
+        }
         let request = |chunk: &Range<u64>| Read { path: &file.path, range: Some(chunk.clone()) };
         let contents = file.store.read_all(&chunks.iter().map(request).collect::<Vec<_>>());
         let contents = contents.into_iter().collect::<Result<Vec<_>, _>>()?;
@@ -75,6 +78,7 @@ impl Pages {
             .ok_or_else(|| Error::invalid("a page lies outside its column chunk"))?;
         let (first, held) = &mut *lock(window);
         if start < *first || end > *first + held.len() as u64 {
+            let start = if range.end - range.start <= WINDOW_BYTES { range.start } else { start };
             let end = (end + HEADER_BYTES).max(start + WINDOW_BYTES).min(range.end);
             (*first, *held) = (start, read_range(store.as_ref(), path, start..end)?);
         }
