@@ -32,7 +32,13 @@ impl RowSet {
         let mut all_new = true;
         for run in addresses.chunk_by(|a, b| split_address(*a).0 == split_address(*b).0) {
             let positions = Arc::make_mut(self.files.entry(split_address(run[0]).0).or_default());
-            run.iter().for_each(|address| all_new &= positions.insert(split_address(*address).1));
+            for neighbours in run.chunk_by(|a, b| a + 1 == *b) {
+                let first = split_address(neighbours[0]).1;
+                all_new &= match neighbours.len() as u64 {
+                    1 => positions.insert(first),
+                    count => positions.insert_range(first..first + count) == count,
+                };
+            }
         }
         all_new
     }

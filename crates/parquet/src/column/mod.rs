@@ -227,6 +227,11 @@ impl<'a> Part<'a> {
             || stored.column.max_rep == 0 && self.piece.deleted_in(rows).is_empty()
     }
 
+    fn keeps_none_of(&self, stored: &StoredChunk<'_>, page: &Page<'_>, first_row: u64) -> bool {
+        let rows = first_row..first_row + page.header.count as u64;
+        stored.column.max_rep == 0 && self.piece.deleted_in(rows).len() == page.header.count
+    }
+
     /// With `whole`, copies every page that loses no row, the dictionary included.
     fn append(&self, whole: bool, reader: &mut Reader<'_>, writer: &mut Writer<'_>) -> Parsed<()> {
         reader.start(self);
@@ -241,6 +246,10 @@ impl<'a> Part<'a> {
         }
         let mut claims = None;
         for (position, page) in stored.pages.data.iter().enumerate() {
+            if self.keeps_none_of(stored, page, reader.rows_read()) {
+                reader.skip(page.header.count);
+                continue;
+            }
             page.verify_checksum()?;
             let plain = !page.header.uses_dictionary() && !writer.has_dictionary();
             let is_intact = self.keeps_all_of(stored, page, reader.rows_read());
