@@ -101,7 +101,8 @@ class Rows(Result):
     def to_arrow(self) -> pyarrow.Table:
         import pyarrow
 
-        return pyarrow.ipc.open_stream(self._outcome.arrow()).read_all()
+        streams = map(pyarrow.ipc.open_stream, self._outcome.arrow())
+        return pyarrow.concat_tables(stream.read_all() for stream in streams)
 
     def __repr__(self) -> str:
         *lines, count = str(self).splitlines() or [""]

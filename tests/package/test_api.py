@@ -154,6 +154,11 @@ def test_sql_keeps_types_in_arguments_and_results(api, estate):
         api.sql("SELECT nowhere")
 
 
+def test_a_large_result_keeps_its_rows_in_order(api):
+    rows = api.sql("SELECT id, repeat('x', 200) text FROM range(50000) ORDER BY id").to_arrow()
+    assert rows["id"].to_pylist() == list(range(50000))
+
+
 def test_python_cells_run_where_full_pyspark_is_installed(api, tmp_path):
     workspace = Workspace(None, tmp_path)
     workspace.add("Base", "spark.range(n).createOrReplaceTempView('v')", parameters="n = 1")

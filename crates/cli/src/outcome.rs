@@ -18,8 +18,8 @@ pub struct Outcome {
 pub trait View: Send + Sync {
     fn write(&self, as_json: bool, out: &mut dyn Write) -> anyhow::Result<()>;
 
-    /// An IPC stream, if the result is a query's.
-    fn arrow(&self) -> Option<anyhow::Result<Vec<u8>>> {
+    /// IPC streams of one schema, if the result is a query's.
+    fn arrow(&self) -> Option<Box<dyn Iterator<Item = anyhow::Result<Vec<u8>>> + Send + '_>> {
         None
     }
 }

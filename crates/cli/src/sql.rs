@@ -65,8 +65,8 @@ impl View for Rows {
         if as_json { print_json(self, print) } else { print_table(self, print) }
     }
 
-    fn arrow(&self) -> Option<anyhow::Result<Vec<u8>>> {
-        Some(self.to_ipc().map_err(Into::into))
+    fn arrow(&self) -> Option<Box<dyn Iterator<Item = anyhow::Result<Vec<u8>>> + Send + '_>> {
+        Some(Box::new(self.to_ipc().map(|stream| Ok(stream?))))
     }
 }
 

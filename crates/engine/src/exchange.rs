@@ -63,14 +63,22 @@ pub(crate) fn encode(batch: &RecordBatch, out: Vec<u8>) -> Result<Vec<u8>, Arrow
 }
 
 impl crate::Rows {
-    /// One IPC stream of all the rows.
-    pub fn to_ipc(&self) -> Result<Vec<u8>, ArrowError> {
-        let schema = schema(&self.columns);
-        let mut writer = StreamWriter::try_new(Vec::new(), &schema)?;
-        for batch in &self.batches {
-            writer.write(&convert(batch.columns(), batch.num_rows(), &schema)?)?;
-        }
-        writer.into_inner()
+    /// The rows as one or more IPC streams, each small enough for the next to reuse its memory.
+    pub fn to_ipc(&self) -> impl Iterator<Item = Result<Vec<u8>, ArrowError>> + Send {
+        const STREAM_BYTES: usize = 4 << 20;
+        let (schema, mut batches) = (schema(&self.columns), self.batches.iter());
+        (0..).map_while(move |number| {
+            (number == 0 || batches.len() > 0).then(|| {
+                let mut writer = StreamWriter::try_new(Vec::new(), &schema)?;
+                for batch in &mut batches {
+                    writer.write(&convert(batch.columns(), batch.num_rows(), &schema)?)?;
+                    if writer.get_ref().len() >= STREAM_BYTES {
+                        break;
+                    }
+                }
+                writer.into_inner()
+            })
+        })
     }
 }
 

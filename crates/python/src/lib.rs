@@ -32,9 +32,12 @@ impl Outcome {
         py.detach(|| Ok(console::strip_ansi_codes(&self.written(false)?).into_owned()))
     }
 
-    fn arrow<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyBytes>>> {
-        let stream = py.detach(|| self.0.view().arrow()).transpose();
-        Ok(stream.map_err(|error| raise(error.into()))?.map(|bytes| PyBytes::new(py, &bytes)))
+    fn arrow<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyBytes>>> {
+        let (mut streams, mut copies) = (self.0.view().arrow().into_iter().flatten(), Vec::new());
+        while let Some(stream) = py.detach(|| streams.next()) {
+            copies.push(PyBytes::new(py, &stream.map_err(|error| raise(error.into()))?));
+        }
+        Ok(copies)
     }
 }
 
