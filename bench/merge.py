@@ -9,7 +9,8 @@ from deltalake import DeltaTable, write_deltalake
 
 from bench.context import MIB, Context
 from bench.datasets import SNAPPY
-from bench.markdown import our_cells, peer_cells, table
+from bench.markdown import our_cells, peer_cells, ratio, table
+from bench.python_api import api_process, sql
 from bench.race import Attempt, Contender, Timing, timed
 from tests.support.readers import connect_duckdb, live_files
 from tests.support.spark import sql_name
@@ -60,12 +61,11 @@ def source_of(context: Context) -> Path:
     return context.data["changed-orders"]
 
 
-def ours(context: Context, keys: str, sets: dict[str, str] | None, folder: Path) -> Timing:
+def merge_text(keys: str, sets: dict[str, str] | None, folder: Path) -> str:
     changes = ", ".join(f"{column} = {value}" for column, value in (sets or {}).items())
-    statement = f"""MERGE INTO {sql_name(folder / "orders")} t USING {sql_name(folder / keys)} s
+    return f"""MERGE INTO {sql_name(folder / "orders")} t USING {sql_name(folder / keys)} s
         ON t.id = s.id WHEN MATCHED THEN UPDATE SET {changes or "*"}
         WHEN NOT MATCHED THEN INSERT *"""
-    return context.command("sql", statement)[0]
 
 
 def theirs(keys: str, sets: dict[str, str] | None, streamed: bool, folder: Path) -> Timing:
@@ -102,19 +102,31 @@ def verify(expected: object, folder: Path) -> None:
 
 
 def merge(keys: str, context: Context) -> Iterator[str]:
+    """deltalake has opened the table and read the source before it is timed."""
+
+    def command(sets: dict[str, str] | None, folder: Path) -> Timing:
+        return context.command("sql", merge_text(keys, sets, folder))[0]
+
+    def api(sets: dict[str, str] | None, folder: Path) -> Timing:
+        return process.submit(timed, partial(sql, merge_text(keys, sets, folder))).result()
+
     source, results = source_of(context), []
-    for title, sets in UPDATES_OF.items():
-        check = partial(verify, expected_digest(source, keys, sets))
-        settings = {
-            "streamed": partial(theirs, keys, sets, True),
-            "pruned by the source": partial(theirs, keys, sets, False),
-        }
-        own, peer = context.race(
-            source,
-            Contender("lakewarden", {"": partial(ours, context, keys, sets)}, check),
-            Contender("deltalake", settings, check),
-        )
-        results.append({"Updates": title} | our_cells(own) | peer_cells("deltalake", peer, own))
+    with api_process(context) as process:
+        for title, sets in UPDATES_OF.items():
+            check = partial(verify, expected_digest(source, keys, sets))
+            settings = {
+                "streamed": partial(theirs, keys, sets, True),
+                "pruned by the source": partial(theirs, keys, sets, False),
+            }
+            own, called, peer = context.race(
+                source,
+                Contender("lakewarden", {"": partial(command, sets)}, check),
+                Contender("api", {"": partial(api, sets)}, check),
+                Contender("deltalake", settings, check),
+            )
+            row = {"Updates": title} | our_cells(own) | peer_cells("deltalake", peer, own)
+            row["Python API"] = f"{called.seconds:.3f} s"
+            results.append(row | {"API vs deltalake": ratio(peer.seconds, called.seconds)})
     yield table(f"MERGE of 1% into 10 million rows, keys {keys}", results)
 
 

@@ -5,7 +5,6 @@ Libraries race libraries: Lakewarden's Python API against deltalake, Polars and 
 servers: `lakewarden serve` against Sail, through the same Spark Connect client.
 """
 
-import os
 import shutil
 import statistics
 import sys
@@ -14,7 +13,6 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib import import_module
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -32,7 +30,7 @@ from bench.datasets import SNAPPY
 from bench.graph.peers import own_process, sail_session
 from bench.markdown import Row, ratio, table
 from bench.odd_tables import BUILDERS, ODD_SHAPES, TABLE
-from bench.package import install
+from bench.python_api import api_process, sql
 from bench.race import fresh_copy, timed
 from bench.verify import require
 from tests.support.readers import connect_duckdb, live_files
@@ -116,15 +114,8 @@ def through_connect(session: SparkSession | ConnectSession, job: Job) -> Any:
     return None if job.kind in WRITES else frame.toArrow()
 
 
-def enter_package(site: Path) -> None:
-    """Prepares a process for `through_api`."""
-    sys.path.insert(0, str(site))
-    os.environ.update(HOME=str(site.parent))
-    os.chdir(site.parent)
-
-
 def through_api(job: Job) -> Any:
-    return import_module("lakewarden").sql(job.sql_by_path()).to_arrow()
+    return sql(job.sql_by_path())
 
 
 def sail(job: Job) -> Answer:
@@ -288,12 +279,11 @@ def cells(timings: dict[str, float]) -> Row:
 
 def statements(shape: str, context: Context) -> Iterator[str]:
     with (
-        own_process() as package,
+        api_process(context) as package,
         own_process() as sailing,
         serving(context.binaries / "lakewarden", context.scratch / "served") as server,
         server.session() as session,
     ):
-        package.submit(enter_package, install(context)).result()
         sides: dict[str, Side] = {
             API: elsewhere(package, partial(answer, work=through_api)),
             SERVER: partial(answer, work=partial(through_connect, session)),
