@@ -66,7 +66,7 @@ impl OpenFile {
                 footer.row_groups().iter().map(|it| it.column(layout.leaves[field].start));
             if matches!(scan.table.schema.field(column).data_type(), DataType::Dictionary(..))
                 && layout.fields[field].data_type() == &DataType::Utf8View
-                && chunks.all(is_all_dictionary)
+                && chunks.all(|chunk| is_all_dictionary(chunk) && !has_long_values(chunk))
             {
                 wanted.as_dictionaries.push(field);
             }
@@ -114,6 +114,13 @@ fn live_rows(file: &DataFile, rows: u64) -> Result<Option<BooleanBuffer>> {
         Some(chosen) => Some(mask(chosen, true)),
         None => file.deleted(rows)?.map(|deleted| mask(&deleted, false)),
     })
+}
+
+/// The reader copies a dictionary that it is to keep as one, which pays only if it is small beside
+/// its rows.
+fn has_long_values(chunk: &ColumnChunkMetaData) -> bool {
+    const BYTES_PER_ROW: i64 = 1 << 10;
+    chunk.uncompressed_size() / BYTES_PER_ROW > chunk.num_values()
 }
 
 fn is_all_dictionary(chunk: &ColumnChunkMetaData) -> bool {
