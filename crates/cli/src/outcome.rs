@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
+use arrow::buffer::Buffer;
 use serde::Serialize;
 
 use crate::output::Exit;
@@ -15,11 +16,14 @@ pub struct Outcome {
     _recorder: Recorder,
 }
 
+/// All of one schema, and each in pieces.
+pub type IpcStreams<'a> = Box<dyn Iterator<Item = anyhow::Result<Vec<Buffer>>> + Send + 'a>;
+
 pub trait View: Send + Sync {
     fn write(&self, as_json: bool, out: &mut dyn Write) -> anyhow::Result<()>;
 
-    /// IPC streams of one schema, if the result is a query's.
-    fn arrow(&self) -> Option<Box<dyn Iterator<Item = anyhow::Result<Vec<u8>>> + Send + '_>> {
+    /// The rows, if the result is a query's.
+    fn arrow(&self) -> Option<IpcStreams<'_>> {
         None
     }
 }

@@ -14,7 +14,7 @@ use lakewarden_maintain::counted;
 use lakewarden_report::{Grid, json_objects};
 
 use crate::options::File;
-use crate::outcome::{Outcome, View};
+use crate::outcome::{IpcStreams, Outcome, View};
 use crate::output::WrongCall;
 use crate::run::{Embedded, SessionOptions, interruptible};
 
@@ -65,7 +65,7 @@ impl View for Rows {
         if as_json { print_json(self, print) } else { print_table(self, print) }
     }
 
-    fn arrow(&self) -> Option<Box<dyn Iterator<Item = anyhow::Result<Vec<u8>>> + Send + '_>> {
+    fn arrow(&self) -> Option<IpcStreams<'_>> {
         Some(Box::new(self.to_ipc().map(|stream| Ok(stream?))))
     }
 }

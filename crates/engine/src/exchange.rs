@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::buffer::Buffer;
 use datafusion::arrow::compute::{CastOptions, cast_with_options, concat_batches};
 use datafusion::arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use datafusion::arrow::error::ArrowError;
 use datafusion::arrow::ipc::reader::StreamReader;
-use datafusion::arrow::ipc::writer::StreamWriter;
+use datafusion::arrow::ipc::writer::{StreamEncoder, StreamWriter};
 use lakewarden_functions::Type;
 use lakewarden_resolver::Column;
 
@@ -63,20 +64,25 @@ pub(crate) fn encode(batch: &RecordBatch, out: Vec<u8>) -> Result<Vec<u8>, Arrow
 }
 
 impl crate::Rows {
-    /// The rows as one or more IPC streams, each small enough for the next to reuse its memory.
-    pub fn to_ipc(&self) -> impl Iterator<Item = Result<Vec<u8>, ArrowError>> + Send {
+    /// The rows as one or more IPC streams, each in pieces that mostly are the rows' own memory.
+    pub fn to_ipc(&self) -> impl Iterator<Item = Result<Vec<Buffer>, ArrowError>> + Send {
         const STREAM_BYTES: usize = 4 << 20;
         let (schema, mut batches) = (schema(&self.columns), self.batches.iter());
         (0..).map_while(move |number| {
             (number == 0 || batches.len() > 0).then(|| {
-                let mut writer = StreamWriter::try_new(Vec::new(), &schema)?;
+                let (mut encoder, mut pieces) = (StreamEncoder::try_new(&schema)?, Vec::new());
+                let mut bytes = 0;
                 for batch in &mut batches {
-                    writer.write(&convert(batch.columns(), batch.num_rows(), &schema)?)?;
-                    if writer.get_ref().len() >= STREAM_BYTES {
+                    let batch = convert(batch.columns(), batch.num_rows(), &schema)?;
+                    let more = encoder.encode(&batch)?;
+                    bytes += more.iter().map(Buffer::len).sum::<usize>();
+                    pieces.extend(more);
+                    if bytes >= STREAM_BYTES {
                         break;
                     }
                 }
-                writer.into_inner()
+                pieces.extend(encoder.finish()?);
+                Ok(pieces)
             })
         })
     }

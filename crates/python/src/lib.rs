@@ -4,6 +4,7 @@ mod callbacks;
 mod waiting;
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::sync::Arc;
 
 use lakewarden_cli::{Exit, FrontEnd, Problem};
@@ -35,7 +36,11 @@ impl Outcome {
     fn arrow<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyBytes>>> {
         let (mut streams, mut copies) = (self.0.view().arrow().into_iter().flatten(), Vec::new());
         while let Some(stream) = py.detach(|| streams.next()) {
-            copies.push(PyBytes::new(py, &stream.map_err(|error| raise(error.into()))?));
+            let pieces = stream.map_err(|error| raise(error.into()))?;
+            let length = pieces.iter().map(|piece| piece.len()).sum();
+            copies.push(PyBytes::new_with(py, length, |mut room| {
+                Ok(pieces.iter().try_for_each(|piece| room.write_all(piece))?)
+            })?);
         }
         Ok(copies)
     }
