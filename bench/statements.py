@@ -39,7 +39,9 @@ from tests.support.spark import sql_name
 
 SHAPES = ["odd-tiny", "odd-wide", "odd-deep", "odd-strings", "odd-partitions", "odd-commits"]
 # Peers that take long on a shape, and were never the fastest there.
-LEFT_OUT = {"odd-wide": {"DuckDB"}, "odd-partitions": {"DuckDB", "Polars", "Sail"}}
+LEFT_OUT = {"odd-wide": {"DuckDB", "Sail"}, "odd-partitions": {"DuckDB", "Polars", "Sail"}}
+# On the other shapes it takes long, and shows little that CTAS does not.
+PARTITIONED = {"odd-tiny", "odd-partitions"}
 LATENCY_MS = 30
 # A statement is repeated, up to this many times, until all sides have had this long in all.
 QUICK_ROUNDS, QUICK_SECONDS = 5, 0.3
@@ -187,6 +189,7 @@ def able_to(kind: str, shape: str, sides: Mapping[str, Side]) -> dict[str, Side]
     unable = {"Polars", "DuckDB"} if kind not in READS else set()
     unable |= {"Sail"} if kind == "History" else set()
     left_out = unable | LEFT_OUT.get(shape, set())
+    left_out |= {SERVER} if "Sail" in left_out else set()
     return {name: side for name, side in sides.items() if name not in left_out}
 
 
@@ -265,16 +268,14 @@ class Arena:
 
 
 def cells(timings: dict[str, float]) -> Row:
-    api, server, sailed = timings.pop(API), timings.pop(SERVER), timings.pop("Sail", None)
+    api, server, sailed = timings.pop(API), timings.pop(SERVER, None), timings.pop("Sail", None)
     library, best = min(timings.items(), key=lambda timing: timing[1])
-    return {
-        API: f"{api:.3f} s",
-        "Fastest library": f"{best:.3f} s ({library})",
-        "Ratio": ratio(best, api),
-        SERVER: f"{server:.3f} s",
-        "Sail": f"{sailed:.3f} s" if sailed else "",
-        "vs Sail": ratio(sailed, server) if sailed else "",
-    }
+    row = {API: f"{api:.3f} s", "Fastest library": f"{best:.3f} s ({library})"}
+    row["Ratio"] = ratio(best, api)
+    if server and sailed:
+        row |= {SERVER: f"{server:.3f} s", "Sail": f"{sailed:.3f} s"}
+        row["vs Sail"] = ratio(sailed, server)
+    return row
 
 
 def statements(shape: str, context: Context) -> Iterator[str]:
@@ -297,6 +298,8 @@ def statements(shape: str, context: Context) -> Iterator[str]:
         tenth = Arena(context, f"{shape}-tenth") if f"{shape}-tenth" in BUILDERS else None
         rows = []
         for kind in STATEMENTS:
+            if kind == "Partitioned CTAS" and shape not in PARTITIONED:
+                continue
             timings = arena.race(kind, able_to(kind, shape, sides))
             growth = tenth and ratio(timings[API], tenth.race(kind, {API: sides[API]})[API])
             growth_cell = {"Against a tenth": growth} if growth else {}
