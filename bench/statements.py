@@ -39,9 +39,18 @@ from tests.support.spark import sql_name
 
 SHAPES = ["odd-tiny", "odd-wide", "odd-deep", "odd-strings", "odd-partitions", "odd-commits"]
 # Peers that take long on a shape, and were never the fastest there.
-LEFT_OUT = {"odd-wide": {"DuckDB", "Sail"}, "odd-partitions": {"DuckDB", "Polars", "Sail"}}
-# On the other shapes it takes long, and shows little that CTAS does not.
-PARTITIONED = {"odd-tiny", "odd-partitions"}
+LEFT_OUT = {
+    "odd-wide": {"DuckDB", "Sail"},
+    "odd-partitions": {"DuckDB", "Polars", "Sail"},
+}
+# Statements that take long on a shape, and show little there that the others do not.
+SKIPPED = {
+    "odd-wide": {"Partitioned CTAS"},
+    "odd-deep": {"Partitioned CTAS"},
+    "odd-strings": {"Partitioned CTAS"},
+    "odd-partitions": {"Time travel", "CTAS"},
+    "odd-commits": {"A filter", "CTAS", "Partitioned CTAS"},
+}
 LATENCY_MS = 30
 # A statement is repeated, up to this many times, until all sides have had this long in all.
 QUICK_ROUNDS, QUICK_SECONDS = 5, 0.3
@@ -298,7 +307,7 @@ def statements(shape: str, context: Context) -> Iterator[str]:
         tenth = Arena(context, f"{shape}-tenth") if f"{shape}-tenth" in BUILDERS else None
         rows = []
         for kind in STATEMENTS:
-            if kind == "Partitioned CTAS" and shape not in PARTITIONED:
+            if kind in SKIPPED.get(shape, ()):
                 continue
             timings = arena.race(kind, able_to(kind, shape, sides))
             growth = tenth and ratio(timings[API], tenth.race(kind, {API: sides[API]})[API])
