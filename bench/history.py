@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,8 @@ from bench.verify import require
 
 RUNS = 2000
 RUNS_IN_A_FILE = 500
-ASKED_RUN = "run-0100"
+LAST_START = datetime(2026, 12, 1, tzinfo=UTC)
+ASKED_RUN = "20261126-200000-00000100"
 ASKED_TABLE = "table00500"
 QUESTIONS = {
     "The latest runs": ([], "runs", "kind = 'run' ORDER BY started_at DESC LIMIT 20"),
@@ -36,11 +37,11 @@ def write_history(context: Context, history: Path) -> None:
     """One real audit of 1,000 tables, repeated as if it had run every hour."""
     context.command("audit", context.data["estate-1000"], "--history", history)
     audit = pyarrow.dataset.dataset(history / "segment=finished").to_table()
-    began = audit["started_at"][0].as_py()
 
     def run(hours: int) -> pa.Table:
         rows = audit.drop_columns(["started_at", "run_id"])
-        own = {"started_at": began - timedelta(hours=hours), "run_id": f"run-{hours:04}"}
+        start = LAST_START - timedelta(hours=hours)
+        own = {"started_at": start, "run_id": f"{start:%Y%m%d-%H%M%S}-{hours:08}"}
         for name, value in {**own, "segment": "finished"}.items():
             rows = rows.append_column(name, pa.repeat(value, len(rows)))
         return rows

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{AsArray, BooleanArray, RecordBatch};
+use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Field, FieldRef, Int32Type, Schema};
 use arrow::error::ArrowError;
 use bytes::Bytes;
@@ -67,16 +68,19 @@ fn any_passes(
     test: impl Fn(&str) -> bool + Send + 'static,
 ) -> Box<dyn ArrowPredicate> {
     Box::new(ArrowPredicateFn::new(columns, move |batch: RecordBatch| {
-        let mut passes = vec![false; batch.num_rows()];
+        let mut passes = BooleanBuffer::new_unset(batch.num_rows());
         for column in batch.columns() {
             let coded = column.as_dictionary_opt::<Int32Type>();
             let coded = coded.ok_or_else(|| ArrowError::CastError("a name is not text".into()))?;
             let texts = coded.values().as_string::<i32>();
             let verdicts: Vec<bool> = texts.iter().map(|text| text.is_some_and(&test)).collect();
-            for (passes, code) in passes.iter_mut().zip(coded.keys()) {
-                *passes |= code.is_some_and(|code| verdicts.get(code as usize) == Some(&true));
+            if verdicts.contains(&true) {
+                let verdict = |code: i32| verdicts.get(code as usize) == Some(&true);
+                let own = BooleanArray::from_unary(coded.keys(), verdict);
+                let own = own.nulls().map_or(own.values().clone(), |it| it.inner() & own.values());
+                passes = &passes | &own;
             }
         }
-        Ok(BooleanArray::from(passes))
+        Ok(passes.into())
     }))
 }

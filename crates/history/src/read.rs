@@ -6,17 +6,19 @@ use std::ops::RangeInclusive;
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{Int64Type, TimestampMicrosecondType};
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
 use lakewarden_delta::actions::Add;
 use lakewarden_store::Read;
 use serde_json::Value;
 
 use crate::filter::matching_batches;
 use crate::liveness::judge;
-use crate::row::{column, decode};
+use crate::row::{ID_TIME, column, decode};
 use crate::{Error, History, Kind, Result, Row, Run};
 
 const FILES_AT_ONCE: usize = 16;
+/// What a search for the latest runs reads before it first looks whether it has enough.
+const FIRST_BYTES: u64 = 512 << 10;
 /// A [`Row`] is large, so few are made at a time.
 const ROWS_AT_ONCE: usize = 512;
 const SIZE_COLUMNS: [&str; 6] =
@@ -52,18 +54,47 @@ pub struct Sizes {
 impl History {
     /// The rows of kind `run` of the latest runs, newest first.
     pub fn recent(&self, limit: usize) -> Result<Vec<Row>> {
-        let query = Query::of(&[Kind::Run]);
-        let mut heads: Vec<Row> = Vec::new();
-        for files in self.files_for(&query).chunks(FILES_AT_ONCE) {
-            let is_older = |head: &Row| *span(files[0]).end() < head.started_at;
-            if heads.len() == limit && heads.last().is_none_or(is_older) {
+        let mut heads = self.latest(&Query::of(&[Kind::Run]), limit)?;
+        heads.sort_by(|a, b| (b.started_at, &b.run_id).cmp(&(a.started_at, &a.run_id)));
+        heads.truncate(limit);
+        Ok(heads)
+    }
+
+    /// The rows of kind `run` whose ids start or end with this text.
+    pub fn called(&self, id: &str) -> Result<Vec<Row>> {
+        // An id starts with its run's time, which spares reading the other files.
+        let time = id.get(.."20301231-235959".len());
+        let second = time.and_then(|it| NaiveDateTime::parse_from_str(it, ID_TIME).ok());
+        let second = second.map(|it| it.and_utc());
+        let started = second.map_or(ALL_TIME, |at| at..=at + TimeDelta::seconds(1));
+        let mut heads = Vec::new();
+        self.scan(&Query { started, ..Query::of(&[Kind::Run]) }, |head| {
+            heads
+                .extend((head.run_id.starts_with(id) || head.run_id.ends_with(id)).then_some(head));
+        })?;
+        Ok(heads)
+    }
+
+    /// The matching rows of this many of the latest runs that have any, and perhaps of others.
+    pub fn latest(&self, query: &Query, runs: usize) -> Result<Vec<Row>> {
+        let files = self.files_for(query);
+        let (mut unread, mut rows, mut budget) = (&files[..], Vec::<Row>::new(), FIRST_BYTES);
+        while let Some(next) = unread.first() {
+            let horizon = *span(next).end();
+            let newer = rows.iter().filter(|row| row.started_at > horizon);
+            if newer.map(|row| &row.run_id).collect::<HashSet<_>>().len() >= runs {
                 break;
             }
-            self.read(files, &query, &mut |head| heads.push(head))?;
-            heads.sort_by(|a, b| (b.started_at, &b.run_id).cmp(&(a.started_at, &a.run_id)));
-            heads.truncate(limit);
+            let totals = unread.iter().scan(0, |total, file| {
+                *total += file.size;
+                Some(*total)
+            });
+            let (some, rest) =
+                unread.split_at(totals.take_while(|it| *it <= budget).count().max(1));
+            self.read(some, query, &mut |row| rows.push(row))?;
+            (unread, budget) = (rest, budget.saturating_mul(4));
         }
-        Ok(heads)
+        Ok(rows)
     }
 
     /// The whole of a run that [`History::recent`] listed.

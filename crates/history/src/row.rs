@@ -117,6 +117,7 @@ macro_rules! row {
 }
 
 const SHARED: [&str; 3] = ["started_at", "run_id", "command"];
+pub(crate) const ID_TIME: &str = "%Y%m%d-%H%M%S";
 const BATCH_ROWS: usize = 16_384;
 
 row! {
@@ -272,7 +273,7 @@ impl Run {
         let unique = Uuid::new_v4().as_fields().0;
         let head = Row {
             started_at,
-            run_id: format!("{}-{unique:08x}", started_at.format("%Y%m%d-%H%M%S")),
+            run_id: format!("{}-{unique:08x}", started_at.format(ID_TIME)),
             command: command.to_owned(),
             status: Some(status::RUNNING.into()),
             updated_at: Some(started_at),

@@ -27,12 +27,15 @@ fn reorders(character: char) -> bool {
 
 /// Redacted JSON, which a terminal also shows rather than obeys.
 pub fn json(value: &impl Serialize) -> serde_json::Result<String> {
-    pretty(&redacted(value)?)
+    pretty(&redacted(value)?, 0)
 }
 
 /// Spells out the characters that JSON would let be, and a terminal would obey.
-pub(crate) fn pretty(redacted: &impl Serialize) -> serde_json::Result<String> {
-    let json = serde_json::to_string_pretty(redacted)? + "\n";
+/// A good guess at its size spares copying it as it grows.
+pub(crate) fn pretty(redacted: &impl Serialize, size: usize) -> serde_json::Result<String> {
+    let mut json = Vec::with_capacity(size);
+    serde_json::to_writer_pretty(&mut json, redacted)?;
+    let json = String::from_utf8(json).map_err(serde::ser::Error::custom)? + "\n";
     if json.is_ascii() && !json.contains('\u{7f}') {
         return Ok(json);
     }

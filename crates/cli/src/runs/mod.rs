@@ -65,8 +65,7 @@ pub fn run(arguments: Arguments, file: File) -> anyhow::Result<Outcome> {
 }
 
 fn find_run(history: &History, id: &str) -> anyhow::Result<Run> {
-    let mut heads = history.recent(if id == "last" { 1 } else { usize::MAX })?;
-    heads.retain(|head| id == "last" || head.run_id.starts_with(id) || head.run_id.ends_with(id));
+    let mut heads = if id == "last" { history.recent(1) } else { history.called(id) }?;
     ensure_one(id, "run", heads.iter().map(|head| head.run_id.as_str()).collect())?;
     Ok(history.run(heads.swap_remove(0))?)
 }
@@ -88,8 +87,7 @@ fn vacuumed_files(run: &Run) -> Vec<String> {
 /// One table's rows in its latest runs, oldest first.
 fn trend(history: &History, name: &str, limit: usize) -> anyhow::Result<Vec<Row>> {
     let query = Query { table: Some(name.into()), ..Query::of(&[Kind::Table, Kind::Action]) };
-    let mut rows = Vec::new();
-    history.scan(&query, |row| rows.push(row))?;
+    let mut rows = history.latest(&query, limit)?;
     // A table's name depends on the target that led to it, and its location does not.
     let locations = |rows: &[Row]| -> BTreeSet<String> {
         rows.iter().filter_map(|row| row.location.clone()).collect()

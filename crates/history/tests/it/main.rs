@@ -218,6 +218,33 @@ fn the_table_stays_small_and_finds_old_and_new_runs() {
 }
 
 #[test]
+fn a_question_about_recent_runs_reads_no_old_file() {
+    let folder = TempDir::new().unwrap();
+    let mut history = open(&folder);
+    let save = |history: &mut History, run: &Run| history.save(&ended(run.clone())).unwrap();
+    let mut old = run_of(&["orders"]);
+    old.head.started_at -= TimeDelta::days(1);
+    old.head.run_id = "old".into();
+    // Text that does not compress, so that the file is too large to be read in passing.
+    let noise = |_| Row::new(Kind::Finding, &uuid::Uuid::new_v4().to_string());
+    old.rows.extend((0..20_000).map(noise));
+    save(&mut history, &old);
+    let mut files = std::fs::read_dir(folder.path().join("segment=finished")).unwrap();
+    let old_file = files.next().unwrap().unwrap().path();
+    let new = run_of(&["orders"]);
+    save(&mut history, &new);
+    let trend = Query { table: Some("orders".into()), ..Query::of(&[Kind::Table]) };
+    assert_eq!(history.latest(&trend, 2).unwrap().len(), 2);
+
+    put(&old_file, "");
+    let id = &new.head.run_id;
+    for found in [history.recent(1), history.latest(&trend, 1), history.called(&id[..18])] {
+        assert_eq!(Vec::from_iter(found.unwrap().iter().map(|row| &row.run_id)), [id]);
+    }
+    assert!(history.recent(2).is_err());
+}
+
+#[test]
 fn files_that_were_replaced_are_vacuumed() {
     let folder = TempDir::new().unwrap();
     let mut history = open(&folder);

@@ -23,6 +23,9 @@ use crate::text::pretty;
 /// Changes only when a reader of the present `catalog.json` would go wrong.
 const FORMAT: u64 = 1;
 const CHANGES_LISTED: usize = 30;
+/// Generous sizes in `catalog.json`.
+const TABLE_BYTES: usize = 2048;
+const COLUMN_BYTES: usize = 256;
 
 pub struct Sources<'a> {
     pub audit: Audit,
@@ -105,9 +108,11 @@ impl Documents {
         let (catalog, outline) = redact_catalog(take(&mut sources.audit.catalog))?;
         // The earlier catalog was redacted too, so only this form compares with it.
         let changes = sources.earlier.take().map(|earlier| changes::between(&earlier, &catalog));
+        let size =
+            catalog.tables.iter().map(|it| TABLE_BYTES + it.columns.len() * COLUMN_BYTES).sum();
         let (mut files, json, html) = std::thread::scope(|scope| {
             let pages = scope.spawn(|| markdown::pages(&catalog));
-            let json = pretty(&Stored { format: FORMAT, catalog: &catalog });
+            let json = pretty(&Stored { format: FORMAT, catalog: &catalog }, size);
             let html = page::html(&catalog, outline, changes.as_deref(), &sources);
             (pages.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), json, html)
         });

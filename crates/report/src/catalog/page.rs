@@ -78,7 +78,8 @@ pub(super) fn html(
         columns: catalog.tables.iter().map(|it| it.columns.iter().map(fields).collect()).collect(),
     })?;
     // Nothing but `<` can end a script element early.
-    let data = data.replace('<', "\\u003c");
+    let data = if data.contains('<') { data.replace('<', "\\u003c") } else { data };
     let frame = FRAME.replacen("/*STYLE*/", STYLE, 1).replacen("/*SCRIPT*/", SCRIPT, 1);
-    Ok(frame.replacen("/*DATA*/", &data, 1))
+    let (head, tail) = frame.split_once("/*DATA*/").unwrap_or_default();
+    Ok([head, &data, tail].concat())
 }
