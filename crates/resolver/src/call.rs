@@ -216,7 +216,7 @@ impl Resolver<'_> {
             filter: filter.transpose()?,
             ignore_nulls: call.ignore_nulls == Some(true),
             within_group,
-            over: None,
+            ..Modifiers::default()
         })
     }
 

@@ -10,7 +10,7 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::functions_nested::expr_fn::{array_length, range};
 use datafusion::logical_expr::{Expr, LogicalPlan, Sort, SortExpr, cast, lit};
-use lakewarden_functions::{self as functions, Modifiers, SortKey, Type, Typed};
+use lakewarden_functions::{Modifiers, SortKey, Type, Typed};
 
 use crate::Result;
 use crate::build::{self, col};
@@ -180,13 +180,8 @@ impl Resolver<'_> {
                 let extreme = if name.starts_with("last") { "max_by" } else { "min_by" };
                 self.lifted_call(extreme, vec![value, position], modifiers)?
             }
-            "collect_list" | "array_agg" if value.ty.is_orderable() => {
-                let fields = vec!["position".to_owned(), "value".to_owned()];
-                let pair = self.named_struct(fields, vec![position, value])?;
-                let pair = self.function("when", vec![is_present, pair])?;
-                let pairs = self.lifted_call(name, vec![pair], modifiers)?;
-                let pairs = self.function("sort_array", vec![pairs])?;
-                functions::extract_value(pairs, Typed::string("value"), self.settings)?
+            "collect_list" | "array_agg" => {
+                self.lifted_call(name, args, Modifiers { position: Some(position), ..modifiers })?
             }
             "listagg" | "string_agg" if modifiers.within_group.is_empty() => {
                 modifiers.within_group =

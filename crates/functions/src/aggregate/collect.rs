@@ -1,7 +1,7 @@
 //! Aggregates that need all of a group's values.
 
 use super::fold::{Fold, State, distinct};
-use super::{Modifiers, SortKey, quantiles};
+use super::{Modifiers, SortKey, gather, quantiles};
 use crate::call::Call;
 use crate::error::{invalid, unsupported};
 use crate::registry::Function as F;
@@ -11,11 +11,14 @@ use crate::{Result, Type, Typed};
 
 pub(super) const FUNCTIONS: &[F] = &[
     F::aggregate("collect_list array_agg", 1..=1, |c, m| {
-        let ty = Type::array(c.ty(0).clone());
-        values(&c)
-            .then(ty, |all| Ok(all.list().iter().cloned().collect()))
-            .plan(c.shown_as("collect_list"), m)
-            .map(|list| list.with_nullable(false))
+        let (ty, c) = (Type::array(c.ty(0).clone()), c.shown_as("collect_list"));
+        let list = match m.distinct || m.over.is_some() {
+            true => {
+                values(&c).then(ty, |all| Ok(all.list().iter().cloned().collect())).plan(c, m)?
+            }
+            false => gather::plan(c, m),
+        };
+        Ok(list.with_nullable(false))
     }),
     F::aggregate("collect_set", 1..=1, |c, m| {
         let ty = Type::array(c.ty(0).clone());

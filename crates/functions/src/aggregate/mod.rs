@@ -5,6 +5,7 @@ mod best;
 mod choice;
 mod collect;
 mod fold;
+mod gather;
 mod quantiles;
 mod sketch;
 mod sketch_bias;
@@ -32,6 +33,8 @@ pub struct Modifiers {
     pub ignore_nulls: bool,
     pub within_group: Vec<SortKey>,
     pub over: Option<Over>,
+    /// A `BIGINT` by which `collect_list` orders its values. SQL has no way to write it.
+    pub position: Option<Typed>,
 }
 
 #[derive(Clone, Debug)]

@@ -53,6 +53,13 @@ fn aggregates() -> Vec<Typed> {
             all.push(aggregate(name, args.clone(), modifiers, &Settings::default()).unwrap());
         }
     }
+    let call = |name, args| lakewarden_functions::call(name, args, &Settings::default()).unwrap();
+    let position = Some(call("bigint", vec![call("negative", vec![column("id", Type::Int)])]));
+    let text = call("string", vec![column("w", Type::Decimal(38, 2))]);
+    for value in [call("array", vec![text.clone()]), text] {
+        let modifiers = Modifiers { position: position.clone(), ..Modifiers::default() };
+        all.push(aggregate("collect_list", vec![value], modifiers, &Settings::default()).unwrap());
+    }
     all
 }
 

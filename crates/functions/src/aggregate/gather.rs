@@ -1,0 +1,275 @@
+//! `collect_list` on whole arrays. It also carries every row that a grouped Python function gets.
+
+use std::iter::repeat_n;
+use std::mem::take;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{
+    Array, ArrayData, ArrayRef, AsArray, BooleanArray, ListArray, StringViewArray, UInt32Array,
+    make_array, new_empty_array,
+};
+use datafusion::arrow::buffer::OffsetBuffer;
+use datafusion::arrow::compute::{self, concat};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Int64Type};
+use datafusion::common::{Result, ScalarValue, exec_datafusion_err};
+use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
+use datafusion::logical_expr::utils::AggregateOrderSensitivity;
+use datafusion::logical_expr::{
+    Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility,
+};
+
+use super::Modifiers;
+use super::accumulators::passes;
+use crate::call::Call;
+use crate::column::conform;
+use crate::types::element_field;
+use crate::{Type, Typed};
+
+/// The values that are not null, in order of the modifiers' position or else as they arrive.
+pub(super) fn plan(c: Call, modifiers: &Modifiers) -> Typed {
+    let (ty, title) = (Type::array(c.ty(0).clone()), c.title());
+    let args = std::iter::once(c.arg(0)).chain(modifiers.position.clone()).collect();
+    let c = c.with_args(args).titled(title);
+    let function = Function {
+        name: c.name.clone(),
+        elements: c.types().iter().map(element_field).collect(),
+        signature: Signature::user_defined(Volatility::Immutable),
+    };
+    modifiers.node(c, Arc::new(AggregateUDF::new_from_impl(function)), ty, false)
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Function {
+    name: String,
+    /// The value's, and then the position's if there is one.
+    elements: Vec<FieldRef>,
+    signature: Signature,
+}
+
+impl AggregateUDFImpl for Function {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn coerce_types(&self, types: &[DataType]) -> Result<Vec<DataType>> {
+        Ok(types.to_vec())
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(DataType::List(self.elements[0].clone()))
+    }
+
+    fn default_value(&self, _: &DataType) -> Result<ScalarValue> {
+        OneGroup::new(&self.elements).evaluate()
+    }
+
+    fn order_sensitivity(&self) -> AggregateOrderSensitivity {
+        AggregateOrderSensitivity::Insensitive
+    }
+
+    fn state_fields(&self, args: StateFieldsArgs) -> Result<Vec<FieldRef>> {
+        let field = |(at, element): (usize, &FieldRef)| {
+            let name = format!("{}[state {at}]", args.name);
+            Arc::new(Field::new(name, DataType::List(element.clone()), true))
+        };
+        Ok(self.elements.iter().enumerate().map(field).collect())
+    }
+
+    fn accumulator(&self, _: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
+        Ok(Box::new(OneGroup::new(&self.elements)))
+    }
+
+    fn groups_accumulator_supported(&self, _: AccumulatorArgs) -> bool {
+        true
+    }
+
+    fn create_groups_accumulator(&self, _: AccumulatorArgs) -> Result<Box<dyn GroupsAccumulator>> {
+        Ok(Box::new(Gathered::new(&self.elements, 0)))
+    }
+}
+
+#[derive(Debug)]
+struct Gathered {
+    elements: Vec<FieldRef>,
+    /// For each element, the pieces that it arrived in.
+    pieces: Vec<Vec<ArrayRef>>,
+    /// The group of each row.
+    groups: Vec<usize>,
+    group_count: usize,
+    bytes: usize,
+}
+
+impl Gathered {
+    fn new(elements: &[FieldRef], group_count: usize) -> Self {
+        let (elements, pieces) = (elements.to_vec(), vec![Vec::new(); elements.len()]);
+        Self { elements, pieces, groups: Vec::new(), group_count, bytes: 0 }
+    }
+
+    /// Copies the rows, so that they keep no batch alive. Each comes with its group.
+    fn add(
+        &mut self,
+        columns: &[ArrayRef],
+        rows: impl Iterator<Item = (usize, usize)>,
+    ) -> Result<()> {
+        let mut chosen = Vec::new();
+        for (row, group) in rows {
+            chosen.push(row as u32);
+            self.groups.push(group);
+        }
+        let chosen = UInt32Array::from(chosen);
+        for (pieces, column) in self.pieces.iter_mut().zip(columns) {
+            let piece = conform(compute::take(column, &chosen, None)?)?;
+            let piece = make_array(with_own_text(piece.to_data())?);
+            self.bytes += piece.get_array_memory_size();
+            pieces.push(piece);
+        }
+        Ok(())
+    }
+
+    /// Takes out a list of the first `wanted` elements for each group.
+    fn lists(&mut self, emit_to: EmitTo, wanted: usize) -> Result<Vec<ArrayRef>> {
+        let count = if let EmitTo::First(count) = emit_to { count } else { self.group_count };
+        let rest = Self::new(&self.elements, self.group_count - count);
+        let Self { elements, mut pieces, groups, .. } = std::mem::replace(self, rest);
+        if i32::try_from(groups.len()).is_err() {
+            return Err(exec_datafusion_err!("collect_list cannot hold {} values", groups.len()));
+        }
+        let whole = |(pieces, element): (&mut Vec<ArrayRef>, &FieldRef)| match take(pieces) {
+            pieces if pieces.is_empty() => Ok(new_empty_array(element.data_type())),
+            pieces => concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>()),
+        };
+        let columns: Vec<_> =
+            pieces.iter_mut().zip(&elements).map(whole).collect::<Result<_, _>>()?;
+        let later = groups.iter().enumerate().filter(|(_, group)| **group >= count);
+        self.add(&columns, later.map(|(row, group)| (row, group - count)))?;
+
+        let (offsets, mut order) = by_group(&groups, count);
+        if let [_, positions] = &columns[..] {
+            let positions = positions.as_primitive::<Int64Type>().values();
+            for ends in offsets.windows(2) {
+                order[ends[0] as usize..ends[1] as usize]
+                    .sort_by_key(|row| positions[*row as usize]);
+            }
+        }
+        let order = UInt32Array::from(order);
+        let list = |(column, element): (&ArrayRef, FieldRef)| -> Result<ArrayRef> {
+            let values = compute::take(column, &order, None)?;
+            Ok(Arc::new(ListArray::try_new(element, offsets.clone(), values, None)?))
+        };
+        columns.iter().zip(elements).take(wanted).map(list).collect()
+    }
+}
+
+/// The rows of the first `count` groups, a group at a time, and where each group's begin.
+fn by_group(groups: &[usize], count: usize) -> (OffsetBuffer<i32>, Vec<u32>) {
+    let rows = || groups.iter().zip(0..).filter(|(group, _)| **group < count);
+    let mut lengths = vec![0; count];
+    rows().for_each(|(group, _)| lengths[*group] += 1);
+    let offsets = OffsetBuffer::<i32>::from_lengths(lengths);
+    let (mut next, mut order) = (offsets.to_vec(), vec![0; offsets[count] as usize]);
+    for (group, row) in rows() {
+        order[next[*group] as usize] = row;
+        next[*group] += 1;
+    }
+    (offsets, order)
+}
+
+fn with_own_text(data: ArrayData) -> Result<ArrayData> {
+    if *data.data_type() == DataType::Utf8View {
+        return Ok(StringViewArray::from(data).gc().into_data());
+    }
+    if data.child_data().is_empty() {
+        return Ok(data);
+    }
+    let children = data.child_data().iter().cloned().map(with_own_text).collect::<Result<_>>()?;
+    Ok(data.into_builder().child_data(children).build()?)
+}
+
+impl GroupsAccumulator for Gathered {
+    fn update_batch(
+        &mut self,
+        values: &[ArrayRef],
+        groups: &[usize],
+        filter: Option<&BooleanArray>,
+        count: usize,
+    ) -> Result<()> {
+        self.group_count = count;
+        let nulls = values[0].logical_nulls();
+        let counts = |row| passes(filter, row) && nulls.as_ref().is_none_or(|it| it.is_valid(row));
+        self.add(values, groups.iter().copied().enumerate().filter(|(row, _)| counts(*row)))
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef], groups: &[usize], count: usize) -> Result<()> {
+        self.group_count = count;
+        // A spill may have moved each list's values differently, so each is cut to its own.
+        let own_values = |state: &ArrayRef| {
+            let (lists, ends) = (state.as_list::<i32>(), state.as_list::<i32>().offsets());
+            lists.values().slice(ends[0] as usize, (ends[lists.len()] - ends[0]) as usize)
+        };
+        let columns: Vec<_> = states.iter().map(own_values).collect();
+        let lengths = states[0].as_list::<i32>().offsets().lengths();
+        let groups = lengths.zip(groups).flat_map(|(length, group)| repeat_n(*group, length));
+        self.add(&columns, groups.enumerate())
+    }
+
+    fn convert_to_state(
+        &self,
+        values: &[ArrayRef],
+        filter: Option<&BooleanArray>,
+    ) -> Result<Vec<ArrayRef>> {
+        let (mut each, rows) = (Self::new(&self.elements, 0), values[0].len());
+        each.update_batch(values, &Vec::from_iter(0..rows), filter, rows)?;
+        each.state(EmitTo::All)
+    }
+
+    fn state(&mut self, emit_to: EmitTo) -> Result<Vec<ArrayRef>> {
+        self.lists(emit_to, self.elements.len())
+    }
+
+    fn evaluate(&mut self, emit_to: EmitTo) -> Result<ArrayRef> {
+        Ok(self.lists(emit_to, 1)?.remove(0))
+    }
+
+    fn size(&self) -> usize {
+        self.bytes + self.groups.capacity() * size_of::<usize>()
+    }
+}
+
+#[derive(Debug)]
+struct OneGroup(Gathered);
+
+impl OneGroup {
+    fn new(elements: &[FieldRef]) -> Self {
+        Self(Gathered::new(elements, 1))
+    }
+}
+
+fn scalar(list: &ArrayRef) -> ScalarValue {
+    ScalarValue::List(Arc::new(list.as_list().clone()))
+}
+
+impl Accumulator for OneGroup {
+    fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
+        self.0.update_batch(values, &vec![0; values[0].len()], None, 1)
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
+        self.0.merge_batch(states, &vec![0; states[0].len()], 1)
+    }
+
+    fn state(&mut self) -> Result<Vec<ScalarValue>> {
+        Ok(self.0.state(EmitTo::All)?.iter().map(scalar).collect())
+    }
+
+    fn evaluate(&mut self) -> Result<ScalarValue> {
+        Ok(scalar(&self.0.evaluate(EmitTo::All)?))
+    }
+
+    fn size(&self) -> usize {
+        self.0.size()
+    }
+}
