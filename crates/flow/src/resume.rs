@@ -1,16 +1,12 @@
 //! Running again only what failed or was skipped, and the views that it needs.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use uuid::Uuid;
 
 use crate::program::Course;
-use crate::{ActivityReport, CellError, Failure, Program, Script, Status};
+use crate::{CellError, Effect, Failure, Outline, Program, Record, Script};
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
@@ -35,77 +31,6 @@ static SETTING: LazyLock<Regex> = LazyLock::new(|| {
 static TUNING: LazyLock<Regex> =
     LazyLock::new(|| pattern("(?i)optimizeWrite|autoCompact|vorder|shuffle|adaptive|broadcast"));
 
-/// One statement of a script, as far as resuming and the dry run need to know it.
-#[derive(Debug, Clone)]
-pub struct Outline {
-    pub text: String,
-    pub line: usize,
-    pub effect: Effect,
-    /// The tables and views that it reads, spelt as in [`Effect::View`].
-    pub reads: Vec<String>,
-    /// The table that it creates, changes or drops.
-    pub target: Option<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Effect {
-    /// It declares, drops, caches or uncaches the view of this name.
-    View(String),
-    /// It changes the session in another way, as `SET` and `USE` do.
-    Session,
-    /// It gives its target new rows, whatever that held.
-    Fill,
-    /// It changes its target's rows.
-    Change,
-    /// It is a query, or any other statement.
-    Work,
-}
-
-/// Which activities of a graph have succeeded: a digest of each one's name, and nothing else.
-///
-/// A line is added as each succeeds, so the record is right even if the process is killed.
-#[derive(Debug)]
-pub struct Record {
-    file: File,
-    succeeded: HashSet<String>,
-}
-
-impl Record {
-    /// Where in `folder` to record the run that these words, such as paths, tell from others.
-    pub fn path(folder: &Path, identity: &[&str]) -> PathBuf {
-        folder.join(digest(&identity.join("\0")))
-    }
-
-    /// Replaces the last run's record.
-    pub fn start(path: &Path) -> io::Result<Self> {
-        fs::create_dir_all(path.parent().unwrap_or(path))?;
-        // Not truncated, as a run that is still going would then add to this one's record.
-        match fs::remove_file(path) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-            _ => {}
-        }
-        let file = File::options().append(true).create(true).open(path)?;
-        Ok(Self { file, succeeded: HashSet::new() })
-    }
-
-    /// Goes on with the last run's record.
-    pub fn reopen(path: &Path) -> io::Result<Self> {
-        let succeeded = fs::read_to_string(path)?.lines().map(str::to_owned).collect();
-        Ok(Self { file: File::options().append(true).open(path)?, succeeded })
-    }
-
-    pub fn note(&self, activity: &ActivityReport) -> io::Result<()> {
-        if activity.status != Status::Succeeded || activity.resumed {
-            return Ok(());
-        }
-        (&self.file).write_all(format!("{}\n", digest(&activity.name)).as_bytes())
-    }
-}
-
-fn digest(text: &str) -> String {
-    Uuid::new_v5(&Uuid::NAMESPACE_OID, text.as_bytes()).simple().to_string()
-}
-
 impl Program {
     /// Reduces each activity that has succeeded to its settings, and the views that others need.
     ///
@@ -116,7 +41,7 @@ impl Program {
         mut outline: impl FnMut(&Script) -> Vec<Result<Outline, CellError>>,
     ) {
         for (task, activity) in self.tasks.iter_mut().zip(self.graph.activities()) {
-            task.is_resumed = record.succeeded.contains(&digest(&activity.name));
+            task.is_resumed = record.has_succeeded(&activity.name);
         }
         self.resume_unforeseen();
         let wants_all = self.tasks.iter().any(|task| task.course != Course::Foreseen);

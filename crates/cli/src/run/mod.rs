@@ -7,6 +7,7 @@ mod options;
 mod outline;
 mod progress;
 mod session;
+mod subject;
 mod utilities;
 
 use std::io::ErrorKind;
@@ -15,9 +16,7 @@ use std::time::Instant;
 
 use anyhow::{Context, ensure};
 use clap::Args;
-use lakewarden_flow::{
-    Graph, Lakehouse, Library, Program, Record, Report, Session, notebook_at, read_text,
-};
+use lakewarden_flow::{Library, Program, Record, Report, Session};
 use lakewarden_report::run_summary;
 
 use self::cluster::Cluster;
@@ -27,6 +26,7 @@ pub use self::options::{SessionOptions, typed_value};
 pub use self::outline::Outliner;
 use self::progress::Watcher;
 pub use self::session::Embedded;
+use self::subject::Subject;
 use crate::options::File;
 use crate::outcome::Outcome;
 use crate::output::WrongCall;
@@ -50,18 +50,6 @@ pub struct Arguments {
     session: SessionOptions,
     #[command(flatten)]
     history: HistoryOptions,
-}
-
-/// What to run.
-enum Subject {
-    Graph(Graph, PathBuf),
-    /// A graph that has no file, and what to call it.
-    Given(Graph, String),
-    File {
-        name: String,
-        path: PathBuf,
-    },
-    Name(String),
 }
 
 pub fn run(mut arguments: Arguments, file: File) -> anyhow::Result<Outcome> {
@@ -164,65 +152,6 @@ impl Arguments {
         // Fabric judges the notebooks' lakehouses, so none is refused here for its own.
         self.session.lakehouse = Some("the session's".into());
         Ok(())
-    }
-}
-
-impl Subject {
-    fn given(graph: &serde_json::Value, name: &Path) -> Result<Self, WrongCall> {
-        let graph = graph.to_string().parse().map_err(|why| WrongCall(format!("{why}")))?;
-        Ok(Self::Given(graph, name.display().to_string()))
-    }
-
-    fn find(given: &Path) -> anyhow::Result<Self> {
-        // Only the folder is resolved, so a file that is a link stays in its own workspace.
-        let mut path = std::path::absolute(given).context(WrongCall("name what to run".into()))?;
-        if let Some((folder, name)) = path.parent().zip(path.file_name()) {
-            path = folder.canonicalize().map_or(path.clone(), |folder| folder.join(name));
-        }
-        if given.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-            let graph = read_text(given).map_err(WrongCall)?.parse();
-            let graph = graph.map_err(|why| WrongCall(format!("{}: {why}", given.display())))?;
-            return Ok(Self::Graph(graph, path));
-        }
-        if let Some((name, path)) = notebook_at(&path) {
-            return Ok(Self::File { name, path });
-        }
-        let forms = "a .json graph, a .Notebook folder, or an .ipynb, .sql or .py file";
-        ensure!(!path.is_file(), WrongCall(format!("{} is not {forms}", given.display())));
-        Ok(Self::Name(given.to_string_lossy().into_owned()))
-    }
-
-    fn path(&self) -> Option<&Path> {
-        match self {
-            Self::Graph(_, path) | Self::File { path, .. } => Some(path),
-            Self::Given(..) | Self::Name(_) => None,
-        }
-    }
-
-    /// The same from any folder.
-    fn name(&self) -> String {
-        match self {
-            Self::Graph(_, path) | Self::File { path, .. } => {
-                path.components().collect::<PathBuf>().display().to_string()
-            }
-            Self::Given(_, name) | Self::Name(name) => name.clone(),
-        }
-    }
-
-    fn load(self, library: &mut Library, options: &SessionOptions) -> anyhow::Result<Program> {
-        let mut graph = match self {
-            Self::Graph(graph, _) | Self::Given(graph, _) => graph,
-            Self::File { name, path } => {
-                library.add(&name, &path);
-                Graph::of_notebook(name.clone(), name)
-            }
-            Self::Name(path) => Graph::of_notebook(library.name_of(&path)?, path),
-        };
-        graph.pass(&options.arguments()?);
-        Ok(match (options.lakehouse.clone(), options.callers_lakehouse.clone()) {
-            (None, Some(root)) => Program::load_for_caller(graph, library, root),
-            (given, _) => Program::load(graph, library, given.map(Lakehouse::named)),
-        })
     }
 }
 
