@@ -1,6 +1,6 @@
 //! `lakewarden serve`: the embedded engine as a Spark Connect endpoint.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::{Context, ensure};
 use clap::Args;
@@ -23,7 +23,8 @@ pub struct Arguments {
         long,
         env = "LAKEWARDEN_LISTEN",
         value_name = "IP:PORT",
-        default_value = "127.0.0.1:15002"
+        default_value = "127.0.0.1:15002",
+        value_parser = address
     )]
     listen: SocketAddr,
     /// Let in anyone on this machine, to read, write and run Python as you
@@ -68,6 +69,14 @@ pub fn run(arguments: Arguments, file: File, as_json: bool) -> anyhow::Result<Ex
     })?
 }
 
+/// A port alone, or after `localhost`, is on loopback.
+fn address(text: &str) -> Result<SocketAddr, String> {
+    match text.strip_prefix("localhost:").unwrap_or(text).parse::<u16>() {
+        Ok(port) => Ok((Ipv4Addr::LOCALHOST, port).into()),
+        Err(_) => text.parse().map_err(|_| "write a port, or IP:PORT".into()),
+    }
+}
+
 fn given_token() -> Result<Option<String>, WrongCall> {
     let Some(token) = std::env::var_os(TOKEN_VARIABLE) else { return Ok(None) };
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._~".contains(c);
@@ -91,7 +100,7 @@ fn announce(url: &str, has_given_token: bool, as_json: bool) -> anyhow::Result<(
     output::print(&(), false, || format!("{line}\n"))?;
     let address = if has_given_token { "ADDRESS + \"/;token=\" + TOKEN" } else { "ADDRESS" };
     output::tell(&format!(
-        "Serving at that address until Ctrl-C. In Python, after `pip install pyspark-client`:\n  \
+        "Serving at that address until Ctrl-C. In Python, with pyspark-client 4.1:\n  \
          spark = SparkSession.builder.remote({address}).getOrCreate()"
     ));
     Ok(())

@@ -11,7 +11,7 @@ use lakewarden_engine::{Column, Rows};
 use lakewarden_flow::{CellError, Lakehouse, read_text, text_from};
 use lakewarden_functions::{Settings, Type, to_json, to_text};
 use lakewarden_maintain::counted;
-use lakewarden_report::{Grid, json_objects};
+use lakewarden_report::{Grid, json_objects, plain};
 
 use crate::options::File;
 use crate::outcome::{IpcStreams, Outcome, View};
@@ -41,6 +41,10 @@ pub fn run(arguments: Arguments, file: File) -> anyhow::Result<Outcome> {
         None => Ok(arguments.query.unwrap_or_default()),
     };
     let text = text.map_err(WrongCall)?;
+    ensure!(
+        arguments.file.is_some() || !is_file_name(&text),
+        WrongCall(format!("to run the script in {text}, give --file {text}"))
+    );
     let is_empty = lakewarden_sql::split_script(&text).is_ok_and(|found| found.is_empty());
     ensure!(!is_empty, WrongCall("there is no SQL statement to run".into()));
 
@@ -57,6 +61,10 @@ pub fn run(arguments: Arguments, file: File) -> anyhow::Result<Outcome> {
         None => anyhow!(message),
     })?;
     Ok(Outcome::of(rows))
+}
+
+fn is_file_name(query: &str) -> bool {
+    query.ends_with(".sql") && Path::new(query).is_file()
 }
 
 impl View for Rows {
@@ -78,6 +86,9 @@ fn print_table(rows: &Rows, print: Print<'_>) -> anyhow::Result<()> {
     if rows.columns.is_empty() {
         return Ok(());
     }
+    if let Some(plan) = explanation(rows)? {
+        return print(plan.lines().map(|line| plain(line) + "\n").collect());
+    }
     let mut grid = Grid::new(rows.columns.iter().map(|Column { name, data_type, .. }| {
         let is_number =
             matches!(data_type, Byte | Short | Int | Long | Float | Double | Decimal(..));
@@ -92,6 +103,16 @@ fn print_table(rows: &Rows, print: Print<'_>) -> anyhow::Result<()> {
     }
     let count = rows.batches.iter().map(RecordBatch::num_rows).sum();
     print(format!("({})\n", counted(count, "row")))
+}
+
+/// The text of `EXPLAIN`, whose lines a table would run together.
+fn explanation(rows: &Rows) -> anyhow::Result<Option<String>> {
+    let ([column], [batch]) = (&rows.columns[..], &rows.batches[..]) else { return Ok(None) };
+    if column.name != "plan" || batch.num_rows() != 1 {
+        return Ok(None);
+    }
+    let text = to_text(batch.column(0), &column.data_type, &rows.settings)?.pop().flatten();
+    Ok(text.filter(|text| text.contains('\n')))
 }
 
 fn print_json(rows: &Rows, print: Print<'_>) -> anyhow::Result<()> {

@@ -25,6 +25,16 @@ fn the_last_result_is_printed_as_a_table_or_as_json() {
 }
 
 #[test]
+fn a_plan_keeps_its_lines_and_a_file_is_not_taken_for_a_query() {
+    let folder = workspace(&[]);
+    let plan = Run::of(lakewarden(folder.path()).args(["sql", "EXPLAIN SELECT 1"]));
+    assert!(plan.stdout.contains("\n  ") && !plan.stdout.contains("\\n"), "{plan:?}");
+    fs::write(folder.path().join("q.sql"), "SELECT 1").unwrap();
+    let named = Run::of(lakewarden(folder.path()).args(["sql", "q.sql"]));
+    assert!(named.code == 2 && named.stderr.contains("--file q.sql"), "{named:?}");
+}
+
+#[test]
 fn a_long_result_is_whole_and_aligned() {
     let (folder, script) = (workspace(&[]), "SELECT id AS n FROM range(2500) ORDER BY n");
     let expected: Value = (0..2500).map(|n| json!({ "n": n })).collect();
