@@ -1,5 +1,7 @@
 """What a notebook's Python may do. Each case is one activity of the same run."""
 
+import json
+
 import pytest
 
 from tests.notebooks.workspace import activity
@@ -148,6 +150,57 @@ WORKING = {
         "late",
     ),
     "scratch-after-exit": ("notebookutils.notebook.exit(str(1 + 1))", "%%spark\nval a = 1", "2"),
+    "stray-space": ("%%pyspark\n answer = (\n    1\n)", "1"),
+    "star-imports": (
+        """
+        import uuid
+        from urllib.parse import quote
+        from pyspark.sql.functions import *
+        counted = spark.range(3).agg(countDistinct(col("id").cast(StringType()))).first()[0]
+        answer = counted, uuid.__name__, hasattr(uuid, "uuid4"), quote(" "), max.__module__[:7]
+        """,
+        "(3, 'uuid', True, '%20', 'pyspark')",
+    ),
+    "merge-that-updates-nothing": (
+        """
+        from delta.tables import DeltaTable
+        spark.sql("CREATE TABLE merged AS SELECT 1L AS id, 'old' AS kind")
+        merge = DeltaTable.forName(spark, "merged").alias("t")
+        merge = merge.merge(spark.range(2).alias("s"), "t.id = s.id").whenMatchedUpdate(set={})
+        merge.whenNotMatchedInsert(values={"id": "s.id", "kind": "'new'"}).execute()
+        answer = sorted(map(tuple, spark.table("merged").collect()))
+        """,
+        "[(0, 'new'), (1, 'old')]",
+    ),
+    "collect-gives-the-clients-rows": (
+        """
+        import pickle
+        frame = spark.range(200).selectExpr(
+            "id", "if(id % 3 = 0, null, date_add(DATE'0001-01-01', int(id * 9999))) AS day",
+            "if(id % 5 = 0, null, timestamp_micros(id * -77777777777777)) AS time",
+            "TIMESTAMP_NTZ'2020-01-02 03:04:05.678' AS local", "x'01' AS raw", "struct(id) AS s",
+        )
+        rows, stock = frame.collect(), list(frame.toLocalIterator())
+        answer = repr(pickle.loads(pickle.dumps(rows))) == repr(stock), rows[7].s.id
+        """,
+        "(True, 7)",
+    ),
+    "variable-library": (
+        """
+        libraries = notebookutils.variableLibrary
+        stage = libraries.getLibrary("Stage")
+        answer = stage.tier, stage["days"], libraries.get("$(/**/Stage/days)")
+        """,
+        "('test', 7, 7)",
+    ),
+    "configured-delta-setting": (
+        '%%configure {"conf": {"spark.microsoft.delta.properties.defaults.checkpointInterval": 7}}',
+        """
+        spark.sql("CREATE TABLE configured (n INT)")
+        answer = spark.sql("DESCRIBE DETAIL configured").first().properties
+        """,
+        "{'delta.checkpointInterval': '7'}",
+    ),
     "shown": ("display(spark.sql('SELECT 41 + 1 AS shown'))\nanswer = print('a', end='')", "None"),
 }
 
@@ -162,6 +215,11 @@ FAILING = {
     "syntax": ("print(1)\nif True print(2)", "cell 1, line 2: SyntaxError"),
     "in-sql": ("print(1)", "%%sql\nSELECT absent FROM range(1)", "cell 2, line 2: "),
     "column": ("frame = spark.range(1)\nframe.select('absent').collect()", "line 2: AnalysisExc"),
+    "wrong-call": (
+        "left = spark.range(1)\nright = left.select('absent')\nright = right.filter('true')",
+        "left.join(right).limit(1).write.saveAsTable('never')",
+        "the wrong call is in notebook wrong-call, cell 1, line 2",
+    ),
     "rdd": ("spark.range(1).rdd.map(str)", "`DataFrame.rdd` is not supported"),
     "parallelize": ("sc.parallelize([1])", "--engine"),
     "jvm": ("spark._jvm.org.apache", "`spark._jvm` is not supported"),
@@ -213,6 +271,10 @@ def has_column(frame, name):
 @pytest.fixture(scope="module")
 def outcome(shared_workspace):
     (shared_workspace.folder / "helpers.py").write_text(HELPERS)
+    library = shared_workspace.folder / "Stage.VariableLibrary"
+    library.mkdir()
+    variables = [{"name": "tier", "value": "test"}, {"name": "days", "value": 7}]
+    (library / "variables.json").write_text(json.dumps({"variables": variables}))
     for name, (*cells, _) in WORKING.items():
         shared_workspace.add(name, *cells, "notebookutils.notebook.exit(answer)")
     for name, (*cells, _) in FAILING.items():

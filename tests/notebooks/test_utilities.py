@@ -141,3 +141,34 @@ def test_other_calls_go_to_the_hosts_own_utilities(workspace):
     stub.mkdir()
     (stub / "METADATA").write_text("Name: dummy-notebookutils\nVersion: 1.0\n")
     assert "outside Fabric" in workspace.run("Main", PYTHONPATH=host.parent).failure("Main")
+
+
+POLARS = """
+    import polars
+    files = "/lakehouse/default/Files"
+    polars.DataFrame({"n": [1, 2]}).write_csv(f"{files}/it's.csv")
+    polars.read_csv(f"{files}/it's.csv").write_parquet(file=f"{files}/a.parquet")
+    assert spark.read.parquet("Files/a.parquet").count() == 2
+"""
+ON_DISK_ONLY = """
+    import duckdb, deltalake, pandas
+    from deltalake import write_deltalake
+    local = pandas.DataFrame({"n": [2]})
+    found = duckdb.connect().sql(f'''
+        SELECT n, '{files}' FROM '{files}/it''s.csv' JOIN local USING (n)
+        JOIN read_parquet(['{files}/a.parquet']) USING (n)
+    ''').fetchall()
+    assert found == [(2, files)], found
+    assert polars.scan_parquet(f"{files}/*.parquet").collect().height == 2
+    write_deltalake("/lakehouse/default/Tables/native", local)
+    assert deltalake.DeltaTable("/lakehouse/default/Tables/native").version() == 0
+    notebookutils.notebook.exit(spark.table("native").count())
+"""
+
+
+def test_libraries_that_open_files_natively_see_the_lakehouse(workspace):
+    workspace.add("Native", POLARS, ON_DISK_ONLY)
+    trial = workspace.run("Native", "--write-to", workspace.root / "trial")
+    assert "cell 2, line 4: OSError: [Errno 95] this call needs a" in trial.failure("Native")
+    assert not list((workspace.lakehouse / "Files").iterdir())
+    assert workspace.run("Native").exit_value("Native") == "1"

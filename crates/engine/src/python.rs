@@ -29,10 +29,10 @@ pub trait Python: Send + Sync {
     /// the process died.
     fn evaluate(
         &self,
-        request: &[u8],
+        request: Bytes,
         defaults: &Defaults,
         cancellation: &CancellationToken,
-    ) -> Result<Vec<u8>, String>;
+    ) -> Result<Bytes, String>;
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -128,7 +128,7 @@ impl Kernel {
         drop(batch);
         let Evaluator { python, defaults, cancellation, .. } = &self.evaluator;
         let reply =
-            tokio::task::block_in_place(|| python.evaluate(&request, defaults, cancellation))
+            tokio::task::block_in_place(|| python.evaluate(request.into(), defaults, cancellation))
                 .map_err(|cause| {
                     exec_datafusion_err!("cannot run the Python function {name}: {cause}")
                 })?;

@@ -1,4 +1,4 @@
-"""`python FOLDER CLIENT PORT HAS_HOST [MODULES]` starts the launcher. Any Python can read it."""
+"""`python FOLDER CLIENT PORT HAS_HOST [WORKSPACE]` starts the launcher. Any Python can read it."""
 
 import json
 import sys
@@ -10,4 +10,4 @@ if __name__ == "__main__":
     else:
         from lakewarden_worker.launcher import main
 
-        main(sys.argv[1], int(sys.argv[2]), sys.argv[3] == "true", sys.argv[4:])
+        main(sys.argv[1], int(sys.argv[2]), sys.argv[3] == "true", *sys.argv[4:])

@@ -17,13 +17,13 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import lakewarden_rows
 import pyarrow as pa
 import pyspark
-from lakewarden_values import converter, refusal
+from lakewarden_values import as_they_are, converter, refusal
 from pyspark import worker
 from pyspark.serializers import CPickleSerializer
 from pyspark.sql import types
-from pyspark.sql.conversion import ArrowTableToRowsConversion
 from pyspark.sql.pandas.types import from_arrow_schema, from_arrow_type, to_arrow_type
 from pyspark.util import PythonEvalType as Kind
 
@@ -67,6 +67,13 @@ class _Loaded(CPickleSerializer):
         return _load(obj)
 
 
+@functools.lru_cache(maxsize=16)
+def _prepare(description: bytes, kind: int) -> Any:
+    """PySpark's wrappers and serialisers, which take as long to make as a batch takes to run."""
+    read: Any = worker.read_udfs
+    return read(_Loaded(), io.BytesIO(description), kind)
+
+
 class _Call:
     def __init__(self, command: bytes, arguments: pa.RecordBatch) -> None:
         metadata = arguments.schema.metadata.items()
@@ -107,22 +114,27 @@ class _Call:
 
     def _plain(self) -> pa.Array:
         function, returns = _load(self.command)
-        rows = ArrowTableToRowsConversion.convert(  # type: ignore[call-overload]
-            pa.Table.from_batches([self.arguments]),
-            self._schema(),
-            return_as_tuples=True,
-            binary_as_bytes=self.settings["spark.sql.execution.pyspark.binaryAsBytes"] == "true",
-        )
+        as_bytes = self.settings["spark.sql.execution.pyspark.binaryAsBytes"] == "true"
+        columns = [
+            lakewarden_rows.values(column, field.dataType, as_bytes)
+            for column, field in zip(self.arguments.columns, self._schema(), strict=True)
+        ]
         count = self.keywords.count("")
         names = self.keywords[count:]
+        # Not `map`, which would take a function's StopIteration for the end of the rows.
         if names or not count:
-            results = (
-                function(*r[:count], **dict(zip(names, r[count:], strict=False))) for r in rows
-            )
+            results = [
+                function(*row[:count], **dict(zip(names, row[count:], strict=False)))
+                for row in zip(*columns, strict=True)
+            ]
+        elif count == 1:
+            results = [function(value) for value in columns[0]]
         else:
-            results = (function(*row) for row in rows)
+            results = [function(*row) for row in zip(*columns, strict=True)]
         if returns.needConversion():
-            results = (returns.toInternal(result) for result in results)
+            results = list(map(returns.toInternal, results))
+        if (array := as_they_are(results, returns)) is not None:
+            return array
         return pa.array(list(map(converter(returns), results)), to_arrow_type(returns))
 
     def _of_groups(self) -> pa.Array:
@@ -171,14 +183,14 @@ class _Call:
             described.append(_text(self._schema().json()))
         # No profiler, and one UDF of one function.
         described += [b"\0", _int(1), _int(count), offsets, _int(1), _sized(self.command)]
-        read: Any = worker.read_udfs
-        function, _, reader, writer = read(_Loaded(), io.BytesIO(b"".join(described)), self.kind)
+        function, _, reader, writer = _prepare(b"".join(described), self.kind)
         output = io.BytesIO()
         writer.dump_stream(function(0, reader.load_stream(io.BytesIO(data))), output)
         if not output.tell():
             return pa.array([], to_arrow_type(_load(self.command)[1]))
         # A marker of four bytes comes before the stream.
-        return pa.ipc.open_stream(output.getbuffer()[4:]).read_all().column(0).combine_chunks()
+        column = pa.ipc.open_stream(output.getbuffer()[4:]).read_all().column(0)
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
     def _schema(self) -> types.StructType:
         return from_arrow_schema(self.arguments.schema, prefer_timestamp_ntz=True)

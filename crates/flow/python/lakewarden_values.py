@@ -3,9 +3,12 @@
 import decimal
 import math
 from collections.abc import Callable
+from types import NoneType
 from typing import Any
 
+import pyarrow as pa
 from pyspark.sql import types
+from pyspark.sql.pandas.types import to_arrow_type
 
 Converter = Callable[[Any], Any]
 
@@ -19,6 +22,13 @@ _BITS: dict[type, int] = {
     types.TimestampType: 64,
     types.TimestampNTZType: 64,
     types.DayTimeIntervalType: 64,
+}
+
+_PLAIN: dict[type, type] = {
+    **dict.fromkeys(_BITS, int),
+    types.BooleanType: bool,
+    types.DoubleType: float,
+    types.StringType: str,
 }
 
 _ROUNDING = decimal.Context(prec=decimal.MAX_PREC, rounding=decimal.ROUND_HALF_UP)
@@ -36,6 +46,17 @@ def converter(declared: types.DataType) -> Converter:
         return convert(value) if value is not None and (is_subclass or object in kinds) else None
 
     return checked
+
+
+def as_they_are(results: list[Any], declared: types.DataType) -> pa.Array | None:
+    """Most functions give only the declared kind of value, which needs no look at each one."""
+    kinds = set(map(type, results)) - {NoneType}
+    if not kinds <= {_PLAIN.get(type(declared))}:
+        return None
+    try:
+        return pa.array(results, to_arrow_type(declared))
+    except (OverflowError, pa.ArrowInvalid):
+        return None
 
 
 def _rule(declared: types.DataType) -> tuple[tuple[type, ...], Converter]:
@@ -86,14 +107,14 @@ def _java_text(value: Any) -> str:
         case int() | decimal.Decimal():
             return str(value)
         case float():
-            return _java_double(value)
+            return java_double(value)
         case list():
             return f"[{', '.join(map(_java_text, value))}]"
     # Java's text for the rest depends on addresses or hashes.
     raise refusal(f"a UDF that is declared to return a string and gives a {type(value).__name__}")
 
 
-def _java_double(number: float) -> str:
+def java_double(number: float) -> str:
     if not math.isfinite(number):
         return repr(number).replace("nan", "NaN").replace("inf", "Infinity")
     if number == 0 or 1e-3 <= abs(number) < 1e7:

@@ -144,7 +144,7 @@ impl Walk<'_> {
                     Step::Notice(notice) => {
                         self.found.notices.push(Failure::in_cell(&place, notice.clone()));
                     }
-                    Step::Lakehouse(name) if !self.attached.suits(name.as_deref()) => {
+                    Step::Lakehouse(named) if !self.attached.suits(named.as_ref()) => {
                         let why = "%%configure is not run, and its defaultLakehouse is not the \
                                    session's; give --lakehouse";
                         return self.refuse(place, why.to_owned().into());
@@ -191,11 +191,11 @@ impl Walk<'_> {
 }
 
 impl Attached<'_> {
-    fn suits(self, name: Option<&str>) -> bool {
+    fn suits(self, named: Option<&Lakehouse>) -> bool {
         match self {
             Self::Given => true,
             Self::Own(own) => {
-                own.zip(name).is_some_and(|(own, it)| folded(&own.name) == folded(it))
+                own.zip(named).is_some_and(|(own, it)| folded(&own.name) == folded(&it.name))
             }
         }
     }

@@ -53,9 +53,9 @@ impl Host {
         estate: Arc<Estate>,
         workspace: String,
     ) -> anyhow::Result<Self> {
-        let modules = Path::new(&workspace).is_dir().then(|| PathBuf::from(&workspace));
+        let folder = Path::new(&workspace).is_dir().then(|| PathBuf::from(&workspace));
         let forward = file.front_end.utilities.clone();
-        let workers = Workers::new(options.python.clone(), modules, forward.is_some());
+        let workers = Workers::new(options.python.clone(), folder, forward.is_some());
         let memory_limit = limits(options.memory_limit.or(file.memory_limit))?.memory;
         let write_to = options.write_to.clone();
         let catalog = CatalogOptions { estate: estate.clone(), workspace, write_to, memory_limit };

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use lakewarden_connect::{Attachment, Python, Server, ServerOptions};
 use lakewarden_engine as engine;
 use lakewarden_engine::{Announced, CacheMode, Defaults, Rows};
@@ -219,14 +220,14 @@ struct Functions {
 impl Python for Functions {
     fn evaluate(
         &self,
-        request: &[u8],
+        request: Bytes,
         defaults: &Defaults,
         cancellation: &CancellationToken,
-    ) -> Result<Vec<u8>, String> {
+    ) -> Result<Bytes, String> {
         let print =
             |line: &str| crate::output::tell(&super::progress::printed_line("function", line));
         let utility = async |call| self.utilities.answer(defaults, call, cancellation).await;
         let reply = self.workers.evaluate(request, cancellation, &print, utility);
-        self.runtime.block_on(reply).map(Vec::from)
+        self.runtime.block_on(reply)
     }
 }

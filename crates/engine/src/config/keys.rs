@@ -19,10 +19,11 @@ pub enum Values {
     /// Spark's other values give results that the engine does not implement.
     Only(&'static [&'static str]),
     Number(&'static str),
+    Text(&'static str),
     Zone(&'static str),
 }
 
-use Values::{Any, Number, Only, Zone};
+use Values::{Any, Number, Only, Text, Zone};
 
 const OFF: Values = Any(&["false", "true"]);
 const ON: Values = Any(&["true", "false"]);
@@ -32,6 +33,8 @@ const TRUE: Values = Only(&["true"]);
 /// A file names the calendar that it was written in, so both read back as the same dates.
 const WRITTEN_CALENDAR: Values = Only(&["CORRECTED", "LEGACY"]);
 
+/// Some only tell Spark to let a fault pass, such as a corrupt file or a narrowing assignment.
+/// They are accepted, and the fault is still an error.
 pub const ENGINE: &[(&str, Values)] = &[
     (ANSI, OFF),
     (AUTO_MERGE, OFF),
@@ -42,14 +45,18 @@ pub const ENGINE: &[(&str, Values)] = &[
     (TIME_ZONE, Zone("UTC")),
     (VORDER[0], OFF),
     (VORDER[1], OFF),
-    ("spark.databricks.delta.formatCheck.enabled", TRUE),
+    ("spark.databricks.delta.formatCheck.enabled", ON),
+    ("spark.databricks.delta.optimizeWrite.enabled", OFF),
+    ("spark.microsoft.delta.optimizeWrite.enabled", OFF),
+    ("spark.sql.adaptive.enabled", ON),
+    ("spark.sql.autoBroadcastJoinThreshold", Text("10485760b")),
     ("spark.sql.catalog.spark_catalog", Only(&["org.apache.spark.sql.delta.catalog.DeltaCatalog"])),
     ("spark.sql.crossJoin.enabled", TRUE),
     ("spark.sql.decimalOperations.allowPrecisionLoss", TRUE),
     ("spark.sql.execution.arrow.useLargeVarTypes", FALSE),
     ("spark.sql.extensions", Only(&["io.delta.sql.DeltaSparkSessionExtension"])),
-    ("spark.sql.files.ignoreCorruptFiles", FALSE),
-    ("spark.sql.files.ignoreMissingFiles", FALSE),
+    ("spark.sql.files.ignoreCorruptFiles", OFF),
+    ("spark.sql.files.ignoreMissingFiles", OFF),
     ("spark.sql.groupByAliases", TRUE),
     ("spark.sql.groupByOrdinal", TRUE),
     (MAP_KEYS, Any(&["EXCEPTION", "LAST_WIN"])),
@@ -61,7 +68,7 @@ pub const ENGINE: &[(&str, Values)] = &[
     ("spark.sql.parquet.mergeSchema", FALSE),
     ("spark.sql.shuffle.partitions", Number("200")),
     ("spark.sql.sources.default", Only(&["delta"])),
-    ("spark.sql.storeAssignmentPolicy", Only(&["ANSI"])),
+    ("spark.sql.storeAssignmentPolicy", Only(&["ANSI", "LEGACY"])),
     ("spark.sql.timestampType", Only(&["TIMESTAMP_LTZ"])),
     ("spark.sql.variable.substitute", TRUE),
 ];
@@ -72,6 +79,7 @@ pub const PYTHON: &[(&str, Values)] = &[
     ("spark.connect.session.planCompression.threshold", Number("-1")),
     ("spark.sql.connect.serverStacktrace.enabled", OFF),
     ("spark.sql.execution.arrow.maxRecordsPerBatch", Number("10000")),
+    ("spark.sql.execution.arrow.pyspark.selfDestruct.enabled", OFF),
     ("spark.sql.execution.pandas.convertToArrowArraySafely", ON),
     ("spark.sql.execution.pandas.inferPandasDictAsMap", OFF),
     ("spark.sql.execution.pandas.structHandlingMode", Any(&["legacy", "row", "dict"])),
@@ -91,6 +99,16 @@ pub const PYTHON: &[(&str, Values)] = &[
     ("spark.sql.session.localRelationCacheThreshold", Number("1048576")),
     ("spark.sql.session.localRelationChunkSizeBytes", Number("16777216")),
     ("spark.sql.session.localRelationChunkSizeRows", Number("10000")),
+    ("spark.sql.session.localRelationSizeLimit", Number("3221225472")),
+];
+
+/// Other spellings: the start of each, and what replaces it.
+pub const ALIASES: &[(&str, &str)] = &[
+    ("spark.microsoft.delta.properties.", "spark.databricks.delta.properties."),
+    ("spark.microsoft.delta.schema.", "spark.databricks.delta.schema."),
+    ("spark.sql.legacy.avro.", "spark.sql.avro."),
+    ("spark.sql.legacy.parquet.datetimeRebase", "spark.sql.parquet.datetimeRebase"),
+    ("spark.sql.legacy.parquet.int96Rebase", "spark.sql.parquet.int96Rebase"),
 ];
 
 /// The beginnings of keys that writes read as they are.
@@ -125,7 +143,7 @@ pub const TUNING: &[&str] = &[
     "spark.microsoft.delta.targetFileSize.",
     "spark.sql.adaptive.",
     "spark.sql.analyzer.maxIterations",
-    "spark.sql.autoBroadcastJoinThreshold",
+    "spark.sql.avro.",
     "spark.sql.broadcastTimeout",
     "spark.sql.cbo.",
     "spark.sql.codegen.",
@@ -149,9 +167,9 @@ pub const TUNING: &[&str] = &[
     "spark.sql.parquet.filterPushdown",
     "spark.sql.parquet.native.",
     "spark.sql.parquet.outputTimestampType",
-    "spark.sql.parquet.vorder.autoEnable.",
-    "spark.sql.parquet.vorder.dictionaryPageSize",
+    "spark.sql.parquet.vorder.",
     "spark.sql.parquet.writeLegacyFormat",
+    "spark.sql.pivotMaxValues",
     "spark.sql.sources.commitProtocolClass",
     "spark.sql.sources.parallelPartitionDiscovery.",
     "spark.sql.statistics.",
@@ -178,7 +196,7 @@ impl Values {
     pub fn default(self) -> Option<&'static str> {
         match self {
             Any(values) | Only(values) => values.first().copied(),
-            Number(value) | Zone(value) => Some(value),
+            Number(value) | Text(value) | Zone(value) => Some(value),
         }
     }
 }

@@ -97,12 +97,9 @@ impl Config {
     }
 }
 
-/// Spark 3 also has the calendar settings under older names.
 fn current_name(key: &str) -> Cow<'_, str> {
-    match key.strip_prefix("spark.sql.legacy.parquet.") {
-        Some(rest) if rest.contains("RebaseMode") => format!("spark.sql.parquet.{rest}").into(),
-        _ => key.into(),
-    }
+    let renamed = |(old, new): &(&str, &str)| Some(format!("{new}{}", key.strip_prefix(old)?));
+    keys::ALIASES.iter().find_map(renamed).map_or(key.into(), Cow::from)
 }
 
 fn values_of(key: &str) -> Option<Values> {
@@ -127,6 +124,7 @@ fn check(key: &str, value: &str) -> Result<()> {
         }
         Some(Values::Number(_)) if value.parse::<i64>().is_ok() => Ok(()),
         Some(Values::Number(_)) => invalid("a whole number"),
+        Some(Values::Text(_)) => Ok(()),
         Some(Values::Zone(_)) => Zone::parse(value).map(drop).or_else(|_| invalid("a time zone")),
         None if begins(key, keys::TUNING) || begins(key, keys::COMMITTED) => Ok(()),
         None if begins(key, keys::RESERVED) => {

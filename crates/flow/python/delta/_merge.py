@@ -55,7 +55,7 @@ class DeltaMergeBuilder:
     _evolves: bool = False
 
     def whenMatchedUpdate(self, condition: Condition = None, set: Values = None) -> Self:
-        return self._when(MATCHED, condition, f"UPDATE SET {self._speller.assignments(set)}")
+        return self._update(MATCHED, condition, set)
 
     def whenMatchedUpdateAll(self, condition: Condition = None) -> Self:
         return self._when(MATCHED, condition, "UPDATE SET *")
@@ -72,7 +72,7 @@ class DeltaMergeBuilder:
         return self._when(NOT_MATCHED, condition, "INSERT *")
 
     def whenNotMatchedBySourceUpdate(self, condition: Condition = None, set: Values = None) -> Self:
-        return self._when(BY_SOURCE, condition, f"UPDATE SET {self._speller.assignments(set)}")
+        return self._update(BY_SOURCE, condition, set)
 
     def whenNotMatchedBySourceDelete(self, condition: Condition = None) -> Self:
         return self._when(BY_SOURCE, condition, "DELETE")
@@ -102,6 +102,14 @@ class DeltaMergeBuilder:
             raise
         finally:
             spark.sql(f"DROP VIEW {view}")
+
+    def _update(self, kind: str, condition: Condition, values: Values) -> Self:
+        if assignments := self._speller.assignments(values):
+            return self._when(kind, condition, f"UPDATE SET {assignments}")
+        if condition is not None:
+            raise refusal("an update that has a condition and sets nothing")
+        # Delta leaves such a clause out, and Microsoft's tutorials are written so.
+        return self
 
     def _when(self, kind: str, condition: Condition, action: str) -> Self:
         rest = f"{self._speller.condition('AND', condition)} THEN {action}"

@@ -6,7 +6,7 @@ There is no `__all__`, because notebooks use the PySpark names that `import *` b
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, Dict, List, NoReturn, Optional, Tuple, Union  # noqa: F401, UP035
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, SparkSession, functions  # noqa: F401

@@ -15,7 +15,8 @@ import traceback
 from types import ModuleType
 from typing import Any
 
-from lakewarden_worker import classic, eagerness, mounts, session, source, utilities
+from lakewarden_worker import mounts, session, source, utilities
+from lakewarden_worker.classic import driver, eagerness, origins
 from lakewarden_worker.launcher import install_command
 from lakewarden_worker.reuse import Watch
 from lakewarden_worker.utilities import runtime
@@ -44,8 +45,8 @@ class Notebook:
         self.namespace.update(
             spark=session.shared(),
             sqlContext=session.shared(),
-            sc=classic.Context(),
-            display=classic.display,
+            sc=driver.Context(),
+            display=driver.display,
             displayHTML=print,
             notebookutils=sys.modules[utilities.ROOT],
             mssparkutils=sys.modules[utilities.OLD_ROOT],
@@ -84,7 +85,7 @@ class Notebook:
             if not isinstance(error, SystemExit) or error.code:
                 raise located(error, name) from None
             exit_value = ""
-        mounts.check_nothing_strayed()
+        mounts.places.check_nothing_strayed()
         return exit_value
 
     def finish(self) -> bool:
@@ -96,7 +97,7 @@ class Notebook:
         # This closes, and so writes, the files that were left open.
         self.namespace.clear()
         gc.collect()
-        mounts.check_all_written()
+        mounts.far.check_all_written()
         return not has_changed
 
 
@@ -110,7 +111,7 @@ def is_literal(value: object) -> bool:
 
 def run_magic(command: str) -> None:
     if refusal := source.magic_refusal(command):
-        raise classic.Unsupported(refusal)
+        raise driver.Unsupported(refusal)
     if notice := source.magic_notice(command):
         print(notice)
     elif setting := source.ENVIRONMENT_MAGIC.match(command):
@@ -143,8 +144,14 @@ def located(error: BaseException, cell: str) -> CellError:
     if isinstance(error, ModuleNotFoundError) and error.name:
         message += f"; {module_advice(error.name)}"
     if places and places[-1] != places[0]:
-        message += f"\nraised in {places[-1][0].strip('<>')}, line {places[-1][1]}"
+        message += f"\nraised in {described(places[-1])}"
+    if (origin := origins.of_error(error)) and origin not in places:
+        message += f"\nthe wrong call is in {described(origin)}"
     return CellError(places[0][1] if places else None, message)
+
+
+def described(place: origins.Place) -> str:
+    return f"{place[0].strip('<>')}, line {place[1]}"
 
 
 def module_advice(module: str) -> str:

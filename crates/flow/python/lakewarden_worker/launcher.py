@@ -32,6 +32,9 @@ PRELOADED = (
 CAN_FORK = sys.platform == "linux"
 PROCESSES = get_context("fork") if CAN_FORK else get_context("spawn")
 
+# Whether a host answers for `notebookutils`, and the workspace's folder.
+Surroundings = tuple[bool, str | None]
+
 
 def install_command(requirement: str) -> str:
     return f'{shlex.quote(sys.executable)} -m pip install "{requirement}"'
@@ -55,7 +58,7 @@ def missing_client(client: str, cause: BaseException) -> str:
 
 
 def is_supported(version: str) -> bool:
-    return not version.startswith(("2.", "3."))
+    return not version.startswith(("2.", "3.", "4.0."))
 
 
 def import_client() -> None:
@@ -69,23 +72,23 @@ def import_client() -> None:
     # The pandas API on Spark asks for it.
     os.environ.setdefault("PYARROW_IGNORE_TIMEZONE", "1")
     if not is_supported(version := importlib.import_module("pyspark").__version__):
-        raise ImportError(f"PySpark {version} is older than 4.0")
+        raise ImportError(f"PySpark {version} is older than 4.1")
     for module in PRELOADED:
         importlib.import_module(module)
 
 
-def run_worker(control: socket.socket, output: socket.socket, has_host: bool) -> None:
+def run_worker(control: socket.socket, output: socket.socket, surroundings: Surroundings) -> None:
     import_client()
     from lakewarden_worker.worker import prepare, serve
 
     if not CAN_FORK:
-        prepare(has_host)
+        prepare(*surroundings)
     serve(control, output)
 
 
 class Launcher:
-    def __init__(self, port: int, has_host: bool) -> None:
-        self.port, self.has_host = port, has_host
+    def __init__(self, port: int, surroundings: Surroundings) -> None:
+        self.port, self.surroundings = port, surroundings
         self.workers: dict[str, BaseProcess] = {}
         # The standard streams are the notebooks', so the pipes move out of their way.
         self.orders = os.fdopen(os.dup(0))
@@ -119,7 +122,9 @@ class Launcher:
                 socket.create_connection(address) as control,
                 socket.create_connection(address) as output,
             ):
-                worker = PROCESSES.Process(target=run_worker, args=(control, output, self.has_host))
+                worker = PROCESSES.Process(
+                    target=run_worker, args=(control, output, self.surroundings)
+                )
                 worker.start()
                 self.workers[name] = worker
                 addresses = ["{}:{}".format(*end.getsockname()) for end in (control, output)]
@@ -151,8 +156,8 @@ class Launcher:
         worker.kill()
 
 
-def main(client: str, port: int, has_host: bool, modules: list[str]) -> NoReturn:
-    launcher = Launcher(port, has_host)
+def main(client: str, port: int, has_host: bool, workspace: str | None = None) -> NoReturn:
+    launcher = Launcher(port, (has_host, workspace))
     # Nothing is garbage yet, and a collection in a worker would copy every page that it visits.
     gc.disable()
     try:
@@ -162,9 +167,7 @@ def main(client: str, port: int, has_host: bool, modules: list[str]) -> NoReturn
         os._exit(0)
     from lakewarden_worker.worker import prepare
 
-    prepare(has_host)
-    # Last, so that a notebook's name never hides a library.
-    sys.path += modules
+    prepare(has_host, workspace)
     gc.freeze()
     gc.enable()
     launcher.reply("ready", time.time())

@@ -7,8 +7,9 @@ import re
 import sys
 from collections.abc import Iterator
 
-from lakewarden_worker import classic, source, utilities
+from lakewarden_worker import source, utilities
 from lakewarden_worker.cells import module_advice
+from lakewarden_worker.classic import driver
 from lakewarden_worker.session import refusal
 
 # A line, a kind of finding and its text.
@@ -36,8 +37,9 @@ def findings(cells: list[str], is_cluster: bool) -> list[dict[str, object]]:
         else:
             trees[position] = tree
     known = bound_names(list(trees.values())) if len(trees) == len(cells) else None
+    contexts = {"sparkContext"} | (set() if any(map(takes_sc, trees.values())) else {"sc"})
     for position, tree in trees.items():
-        in_cell = Cell(tree, is_cluster, known).findings()
+        in_cell = Cell(tree, is_cluster, known, contexts).findings()
         found += [(position, finding) for finding in dict.fromkeys(in_cell)]
     return [
         {"cell": cell, "line": line, "kind": kind, "text": text}
@@ -65,13 +67,24 @@ def bound_names(trees: list[ast.Module]) -> set[str] | None:
     return names
 
 
+def takes_sc(tree: ast.Module) -> bool:
+    """Whether the cell uses that name for something of its own."""
+    return any(
+        getattr(node.targets[0], "id", None) == "sc" and "Context" not in ast.unparse(node.value)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Assign)
+    )
+
+
 def text_of(node: ast.AST | None) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
 class Cell:
-    def __init__(self, tree: ast.Module, is_cluster: bool, known: set[str] | None) -> None:
-        self.tree, self.is_cluster, self.known = tree, is_cluster, known
+    def __init__(
+        self, tree: ast.Module, is_cluster: bool, known: set[str] | None, contexts: set[str]
+    ) -> None:
+        self.tree, self.is_cluster, self.known, self.contexts = tree, is_cluster, known, contexts
         self.guarded = source.guarded_lines(tree)
 
     def findings(self) -> Iterator[Finding]:
@@ -94,7 +107,7 @@ class Cell:
                 self.known.add(name)
                 yield "note", f"`{name}` is never defined, so it must be given as an argument"
             case ast.Attribute():
-                yield from about_attribute(node)
+                yield from about_attribute(node, self.contexts)
             case ast.Call():
                 yield from about_call(node)
             case ast.Dict():
@@ -115,11 +128,11 @@ class Cell:
             yield "note", f"the module {package} is not installed; {module_advice(package)}"
 
 
-def about_attribute(node: ast.Attribute) -> Iterator[tuple[str, str]]:
+def about_attribute(node: ast.Attribute, contexts: set[str]) -> Iterator[tuple[str, str]]:
     owner = getattr(node.value, "id", None) or getattr(node.value, "attr", None)
-    if node.attr in classic.FRAME_HANDLES + classic.SESSION_HANDLES:
+    if node.attr in driver.FRAME_HANDLES + driver.SESSION_HANDLES:
         yield "cluster", refusal(f"`{node.attr}`")
-    elif owner in ("sc", "sparkContext") and node.attr not in dir(classic.Context):
+    elif owner in contexts and node.attr not in dir(driver.Context):
         yield "cluster", refusal(f"`sparkContext.{node.attr}`")
     elif owner == "_jsparkSession" and node.attr != "catalog":
         yield "cluster", refusal(f"`_jsparkSession.{node.attr}`")

@@ -10,6 +10,7 @@ from pyspark.sql.connect.conf import RuntimeConf
 from pyspark.sql.connect.plan import LogicalPlan
 from pyspark.sql.connect.session import SparkSession
 
+from lakewarden_worker.patching import AfterImport
 from lakewarden_worker.utilities import runtime
 
 # Without the first, gRPC would send loopback traffic to the user's proxy.
@@ -26,6 +27,12 @@ STATIC_OPTIONS = ("spark.sql.extensions", "spark.sql.catalog", "spark.sql.wareho
 class Shared:
     session: ClassVar[SparkSession | None] = None
     is_cluster = False
+
+
+class Session(SparkSession):
+    """Passes for the public class, which the client's does not descend from."""
+
+    __class__ = pyspark.sql.SparkSession  # type: ignore[assignment]
 
 
 def shared() -> SparkSession:
@@ -46,7 +53,7 @@ def refusal(what: str) -> str:
 def connect(address: str, tag: str | None, is_cluster: bool) -> None:
     if Shared.session is None:
         builder = DefaultChannelBuilder(address, None if is_cluster else LOOPBACK_OPTIONS)
-        Shared.session, Shared.is_cluster = SparkSession(builder), is_cluster
+        Shared.session, Shared.is_cluster = Session(builder), is_cluster
         SparkSession._set_default_and_active_session(Shared.session)
         if is_cluster:
             # Spark tells a session's DataFrames apart by these, and each process counts from zero.
@@ -71,7 +78,14 @@ def get_or_create(builder: Any) -> SparkSession:
     return shared()
 
 
+def count_in_order(options: Any) -> None:
+    """The usual index of the pandas API on Spark needs an operator that only Spark has."""
+    if not Shared.is_cluster:
+        options._options_dict["compute.default_index_type"].default = "sequence"
+
+
 def install() -> None:
+    AfterImport({"pyspark.pandas.config": count_in_order}).install()
     # It would ask the server for a setting, then look at the stack in every call on a column.
     vars(pyspark.errors.utils)["_enable_debugging_cache"] = False
     changes: dict[tuple[Any, str], object] = {

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import textwrap
 from collections.abc import Iterator
 
 # What a line's magic command becomes a call of.
@@ -18,8 +17,9 @@ def parse(text: str, name: str) -> ast.Module:
     """Only a line that Python cannot read is taken for a magic command, so strings stay whole."""
     lines = text.split("\n")
     first = next((line for line in lines if line.strip()), "")
-    if first[:1].isspace():
-        lines = textwrap.dedent(text).split("\n")
+    # As IPython does, also for a stray space before only the first line.
+    margin = first.removesuffix(first.lstrip())
+    lines = [line.removeprefix(margin) for line in lines]
     while True:
         try:
             return ast.parse("\n".join(lines), name)

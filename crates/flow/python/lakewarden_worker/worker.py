@@ -2,35 +2,26 @@
 
 import atexit
 import socket
+import sys
 from typing import Any, NoReturn
 
 import lakewarden_udf
 import numpy.random
 
-from lakewarden_worker import (
-    chains,
-    classic,
-    eagerness,
-    importing,
-    mounts,
-    review,
-    session,
-    utilities,
-)
+from lakewarden_worker import chains, charts, classic, mounts, results, review, session, utilities
 from lakewarden_worker.cells import CellError, Notebook
 from lakewarden_worker.channel import Channel
 
 
-def prepare(has_host: bool) -> None:
+def prepare(has_host: bool, workspace: str | None) -> None:
     """Makes this Python look like Fabric's."""
-    session.install()
-    classic.install()
-    chains.install()
-    eagerness.install()
-    utilities.install(has_host)
+    for part in (session, classic, chains, results, charts):
+        part.install()
+    utilities.install(has_host, workspace)
     mounts.install()
-    importing.install()
     __import__("delta.tables")
+    # Last, so that a notebook's name never hides a library.
+    sys.path += [workspace] if workspace else []
 
 
 class Worker:

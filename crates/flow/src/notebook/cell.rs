@@ -7,7 +7,7 @@ use serde_json::Map;
 
 use super::{Code, configure};
 use crate::value::parameters_from;
-use crate::{CellError, Parameters};
+use crate::{CellError, Lakehouse, Parameters};
 
 pub const WAREHOUSE_REFUSAL: &str =
     "T-SQL is not supported by the embedded engine; run it on a warehouse in Fabric";
@@ -35,7 +35,7 @@ pub enum Step {
     /// Something that is reported and not run.
     Notice(CellError),
     /// `%%configure` names this default lakehouse, or one that cannot be told.
-    Lakehouse(Option<String>),
+    Lakehouse(Option<Lakehouse>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -69,7 +69,9 @@ impl Notebook {
             is_parameters: cell.is_parameters,
             steps: cell::steps(&cell.text, cell.language().or(language)),
         });
-        Ok(Self { name: name.into(), lakehouse: lakehouse(&metadata), cells: cells.collect() })
+        let cells: Vec<_> = cells.collect();
+        let lakehouse = lakehouse(&metadata).or_else(|| configured_lakehouse(&cells));
+        Ok(Self { name: name.into(), lakehouse, cells })
     }
 }
 
@@ -99,6 +101,13 @@ fn is_warehouse(kernel: &str) -> bool {
 fn texts<'a>(json: &'a Json, pointers: &[&str]) -> impl Iterator<Item = &'a str> {
     let found = pointers.iter().filter_map(|pointer| json.pointer(pointer)?.as_str());
     found.map(str::trim).filter(|text| !text.is_empty())
+}
+
+fn configured_lakehouse(cells: &[Cell]) -> Option<Lakehouse> {
+    cells.iter().flat_map(|cell| cell.steps.iter().flatten()).find_map(|step| match step {
+        Step::Lakehouse(named) => named.clone(),
+        _ => None,
+    })
 }
 
 fn lakehouse(metadata: &Json) -> Option<Lakehouse> {

@@ -38,7 +38,7 @@ const VARIABLES: [(&str, &str); 2] = [("TZ", "UTC"), ("PYTHONUTF8", "1")];
 
 pub struct Interpreter {
     pub python: Option<PathBuf>,
-    pub modules: Option<PathBuf>,
+    pub workspace: Option<PathBuf>,
     pub has_host: bool,
 }
 
@@ -184,7 +184,7 @@ impl Interpreter {
         for python in candidates.iter() {
             let mut command = command(python);
             command.arg(sources).arg(CLIENT).arg(port.to_string());
-            command.arg(self.has_host.to_string()).args(&self.modules);
+            command.arg(self.has_host.to_string()).args(&self.workspace);
             match command.spawn() {
                 Ok(child) => return Ok(child),
                 Err(cause) if failure.is_empty() => {

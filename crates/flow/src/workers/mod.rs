@@ -34,11 +34,11 @@ struct Pool {
 }
 
 impl Workers {
-    /// Without `python`, it is looked for on the path. Modules may be imported from `modules`.
+    /// Without `python`, it is looked for on the path. `workspace` is its folder, if it has one.
     /// With `has_host`, workers ask for the calls of `notebookutils` that only Fabric can answer.
-    pub fn new(python: Option<PathBuf>, modules: Option<PathBuf>, has_host: bool) -> Self {
+    pub fn new(python: Option<PathBuf>, workspace: Option<PathBuf>, has_host: bool) -> Self {
         Self(Arc::new(Pool {
-            interpreter: Interpreter { python, modules, has_host },
+            interpreter: Interpreter { python, workspace, has_host },
             launcher: Mutex::default(),
             turn: Arc::new(Semaphore::new(1)),
             idle: Mutex::default(),
@@ -54,7 +54,7 @@ impl Workers {
     /// Runs a batch of a user-defined function. `utility` answers its calls about files.
     pub async fn evaluate(
         &self,
-        request: &[u8],
+        request: Bytes,
         cancellation: &CancellationToken,
         print: Print<'_>,
         utility: impl AsyncFn(Message) -> Result<Message, String>,
@@ -64,8 +64,7 @@ impl Workers {
                 Some(worker) => worker,
                 None => self.idle_or_new().await?,
             };
-            let bytes = Bytes::copy_from_slice(request);
-            let order = Message { json: json!({"order": "evaluate"}), bytes };
+            let order = Message { json: json!({"order": "evaluate"}), bytes: request };
             let mut reply = worker.ask(order, print).await?;
             while let Some(number) = reply.call() {
                 reply = worker.ask(Message::answer(number, utility(reply).await), print).await?;

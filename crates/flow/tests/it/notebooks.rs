@@ -84,7 +84,7 @@ fn what_cannot_run_is_refused_by_name_before_any_cell_does() {
         ("N.ipynb", after_sql("%%spark\nval a = 1"), "Scala"),
         ("N.ipynb", after_sql("%%sh\nls"), "the magic command %%sh"),
         ("N.ipynb", after_sql("%run -b helpers.py"), "%run with an option"),
-        ("N.ipynb", after_sql(r#"%%configure {"defaultLakehouse": {"name": "G"}}"#), "--lakehouse"),
+        ("N.ipynb", after_sql(r#"%%configure {"defaultLakehouse": {"name": {}}}"#), "--lakehouse"),
         ("N.ipynb", "{}".into(), "not a Jupyter notebook"),
         ("N.sql", "-- Databricks notebook source\nSELECT 1".into(), "Databricks"),
         ("N.sql", git("--", json!({}), &[]) + "SELECT 1", "no CELL line"),
@@ -200,6 +200,16 @@ fn pip_and_configure_are_reported_and_need_no_python() {
         report.notes.iter().map(|it| it.failure.cell.zip(it.failure.line)).collect();
     assert_eq!(places, [Some((2, 1)), Some((3, 2)), Some((3, 4))]);
     assert!(report.notes[2].failure.message.starts_with("!pip install z was not run"));
+}
+
+#[test]
+fn configure_gives_a_notebook_without_one_its_lakehouse() {
+    let named = json!({"name": {"defaultValue": "Gold"}, "workspaceId": "w"});
+    let configure = format!("%%configure\n{}", json!({"defaultLakehouse": named}));
+    let program = Workspaces::with(&[("N.ipynb", jupyter(&[&configure]))]).load(json!(["N"]));
+    assert!(run(&program).is_success());
+    let found = program.lakehouse.unwrap();
+    assert_eq!((found.name.as_str(), found.workspace.as_deref()), ("Gold", Some("w")));
 }
 
 #[test]

@@ -9,11 +9,20 @@ import importlib.metadata
 import importlib.util
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from lakewarden_worker.channel import Channel, UtilityError, call
-from lakewarden_worker.utilities import credentials, forwarded, fs, lakehouse, notebook, runtime
+from lakewarden_worker.utilities import (
+    credentials,
+    forwarded,
+    fs,
+    lakehouse,
+    notebook,
+    runtime,
+    variables,
+)
 
 ROOT = "notebookutils"
 OLD_ROOT = "mssparkutils"
@@ -120,7 +129,7 @@ def package(name: str) -> ModuleType:
     return sys.modules[name]
 
 
-def install(has_host: bool) -> None:
+def install(has_host: bool, workspace: str | None) -> None:
     old_root = f"{ROOT}.{OLD_ROOT}"
     hosts: dict[str, object] = {}
     if has_host:
@@ -138,11 +147,14 @@ def install(has_host: bool) -> None:
         # No JVM will raise it, and it is what notebooks catch when one of these calls fails.
         protocol = host_module("py4j.protocol") or package("py4j.protocol")
         vars(protocol)["Py4JJavaError"] = UtilityError
-    for area, own in AREAS.items():
+    areas = dict(AREAS)
+    if workspace is not None:
+        variables.workspace, areas["variableLibrary"] = Path(workspace), members(variables)
+    for area, own in areas.items():
         for name in (f"{ROOT}.{area}", f"{old_root}.{area}"):
             host = hosts.get(name) or hosts.get(f"{ROOT}.{area}")
             # The host signs in as the notebook's user, and knows more audiences.
-            is_hosts = host is not None and area in ("credentials", "env")
+            is_hosts = host is not None and area in ("credentials", "env", "variableLibrary")
             vars(register(name, Area(name, host))).update({} if is_hosts else own)
         sys.modules[f"{OLD_ROOT}.{area}"] = sys.modules[f"{old_root}.{area}"]
     sys.modules[OLD_ROOT] = sys.modules[old_root]

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from lakewarden_worker import mounts as mounted
 from lakewarden_worker.channel import UtilityError, call, exchange
+from lakewarden_worker.mounts import places
 
 __all__ = [
     *["append", "cp", "exists", "fastcp", "getMountPath", "head", "ls", "mkdirs", "mount"],
@@ -32,7 +32,7 @@ class MountPointInfo:
 
 def place(path: str) -> str:
     """A mounted path becomes its source's."""
-    found = mounted.unmounted(re.sub("^file:/+", "/", str(path)))
+    found = places.unmounted(re.sub("^file:/+", "/", str(path)))
     return str(path) if found is None else "".join(found)
 
 
@@ -100,7 +100,7 @@ def point_of(mountPoint: str) -> str:
 
 
 def sources() -> dict[str, str]:
-    return {"/default": mounted.DEFAULT, **call("mounts")}
+    return {"/default": places.DEFAULT, **call("mounts")}
 
 
 def mount(source: str, mountPoint: str, extraConfigs: object = None) -> bool:
@@ -116,7 +116,7 @@ def unmount(mountPoint: str, extraOptions: object = None) -> bool:
 def mounts(extraOptions: object = None) -> list[MountPointInfo]:
     found = [MountPointInfo(point, it, getMountPath(point)) for point, it in call("mounts").items()]
     if home := call("context")["lakehouse"]:
-        found.insert(0, MountPointInfo("/default", home["uri"], mounted.DEFAULT, "default_lh"))
+        found.insert(0, MountPointInfo("/default", home["uri"], places.DEFAULT, "default_lh"))
     return found
 
 
@@ -125,6 +125,6 @@ def getMountPath(mountPoint: str, scope: str = "") -> str:
     wanted = point_of(mountPoint)
     for point, source in sorted(sources().items(), reverse=True):
         if f"{wanted}/".startswith(f"{point}/"):
-            virtual = source if source == mounted.DEFAULT else mounted.MOUNTED + point
-            return (mounted.local_folder(source) or virtual) + wanted[len(point) :]
+            virtual = source if source == places.DEFAULT else places.MOUNTED + point
+            return (places.local_folder(source) or virtual) + wanted[len(point) :]
     raise UtilityError(f"nothing is mounted at {wanted}")

@@ -20,6 +20,7 @@ from pyspark.sql.connect.group import GroupedData
 from pyspark.sql.connect.readwriter import DataFrameReader
 from pyspark.sql.connect.udf import UserDefinedFunction
 
+from lakewarden_worker.classic import origins
 from lakewarden_worker.source import guarded_lines
 
 # For each cell that has run, by its file name, the lines that are in a `try`.
@@ -67,6 +68,7 @@ def analyse_at_once(kind: type, name: str, when: Callable[[FrameType], bool]) ->
     @wraps(lazy)
     def eager(owner: Any, /, *arguments: Any, **named: Any) -> Any:
         result = lazy(owner, *arguments, **named)
+        origins.note(result, sys._getframe(1), guarded)
         if when(sys._getframe(1)):
             _ = (result if isinstance(result, DataFrame) else owner.select(result)).schema
         return result

@@ -1,7 +1,4 @@
-"""What notebooks expect of classic PySpark in Fabric, and the Spark Connect client lacks.
-
-Harmless uses of the driver work. The rest is refused by name.
-"""
+"""The driver's objects, and `display`. Harmless uses work, and the rest is refused by name."""
 
 import os
 import sys
@@ -23,7 +20,6 @@ DISPLAYED_WIDTH = 60
 SESSION_HANDLES = ("_jvm", "_jconf", "_gateway")
 FRAME_HANDLES = ("rdd", "_jdf")
 DRIVER_CLASSES = ("Broadcast", "RDD", "RDDBarrier", "SparkFiles")
-FILL = DataFrame.fillna
 
 
 class Unsupported(NotImplementedError):
@@ -134,15 +130,6 @@ def to_json(frame: DataFrame, use_unicode: bool = True) -> Partial:
     )
 
 
-def fill_each(frame: DataFrame, value: Any, subset: Any = None) -> Any:
-    """Sent with one entry, a mapping looks like a single value, which is not cast to fit."""
-    filled: Any = FILL(frame, value, subset)
-    if isinstance(value, dict) and len(value) == 1:
-        filled._plan.cols *= 2
-        filled._plan.values *= 2
-    return filled
-
-
 def absent_class(name: str) -> type:
     class Refusing(type):
         def __getattr__(cls, attribute: str) -> NoReturn:
@@ -173,7 +160,6 @@ def install() -> None:
         (SparkSession, "__getattr__"): session_attribute,
         (DataFrame, "__getattr__"): frame_attribute,
         (DataFrame, "rdd"): property(lambda _: refuse("DataFrame.rdd")),
-        (DataFrame, "fillna"): fill_each,
         (PySparkException, "desc"): property(str),
         (DataFrame, "toJSON"): to_json,
         (pyspark.SparkContext, "__new__"): lambda *_, **__: Context(),

@@ -6,7 +6,7 @@ from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
-from lakewarden_worker import mounts
+from lakewarden_worker.mounts import places
 
 
 class Loader(SourceFileLoader):
@@ -19,12 +19,12 @@ class Loader(SourceFileLoader):
 
 class Finder:
     def __init__(self, folder: str) -> None:
-        if not folder.startswith(mounts.ROOTS):
+        if not folder.startswith(places.ROOTS):
             raise ImportError(f"{folder} is not mounted")
         self.folder = folder
 
     def find_spec(self, name: str, target: ModuleType | None = None) -> ModuleSpec | None:
-        place = mounts.resolve(self.folder)
+        place = places.resolve(self.folder)
         if isinstance(place, str):
             return PathFinder.find_spec(name, [place]) if place != self.folder else None
         folder = Path(self.folder, name.rpartition(".")[2])
