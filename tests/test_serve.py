@@ -9,7 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from deltalake import write_deltalake
 from pyspark import StorageLevel, errors
 from pyspark.sql import functions as F
 from pyspark.sql.connect import proto
@@ -246,6 +248,25 @@ def test_settings_are_honoured_accepted_or_refused(connect):
     for silent in (False, True):
         with pytest.raises(errors.UnsupportedOperationException, match="sizeOfNull"):
             connect.conf._set_all({"spark.sql.legacy.sizeOfNull": "false"}, silent)
+
+
+def test_the_legacy_calendar_is_assumed_only_of_files_that_name_none(connect, server):
+    # The first is 1 January of the year 1 in the Julian calendar.
+    days = pa.table({"day": pa.array([-719_164, 0], pa.date32()), "n": [1, 2]})
+    write_deltalake(server.lakehouse / "Tables" / "unmarked", days)
+    pq.write_table(days, server.lakehouse / "Files" / "unmarked.parquet")
+    connect.sql("CREATE TABLE marked AS SELECT DATE'0001-01-01' AS day")
+    connect.sql("CREATE TEMPORARY VIEW earlier AS SELECT * FROM unmarked")
+
+    def first_days():
+        sources = ("unmarked", "earlier", "parquet.`Files/unmarked.parquet`", "marked")
+        return [connect.sql(f"SELECT string(min(day)) FROM {it}").first()[0] for it in sources]
+
+    assert first_days() == ["0000-12-30"] * 3 + ["0001-01-01"]
+    connect.conf.set("spark.sql.legacy.parquet.datetimeRebaseModeInRead", "LEGACY")
+    assert first_days() == ["0001-01-01"] * 4
+    connect.sql("DELETE FROM unmarked WHERE n = 2")
+    assert first_days() == ["0001-01-01"] * 4
 
 
 @pytest.mark.parametrize(

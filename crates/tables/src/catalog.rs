@@ -15,7 +15,7 @@ use crate::scan::Footers;
 use crate::snapshot::{self, DataFile, Snapshot};
 use crate::trial::{Fork, Trial};
 use crate::write::Memory;
-use crate::{DeltaTable, Error, Identity, Result, columns, lock};
+use crate::{DeltaTable, Error, Identity, LegacyCalendar, Result, columns, lock};
 
 /// Footers are kept in this fraction of the memory limit.
 const FOOTER_SHARE: u64 = 32;
@@ -42,6 +42,7 @@ pub struct Catalog {
     pub(crate) shared: Arc<Shared>,
     /// In a dry run, what its statements would have done, by location.
     pub(crate) rehearsed: Option<Arc<Mutex<HashMap<String, Rehearsed>>>>,
+    pub(crate) calendar: LegacyCalendar,
 }
 
 pub(crate) struct Shared {
@@ -71,8 +72,8 @@ type Slot = Arc<Mutex<Option<Opened>>>;
 
 struct Opened {
     log: Table,
-    /// By the version travelled to, and the time zone if partition values depend on it.
-    tables: HashMap<(Option<u64>, String), Arc<DeltaTable>>,
+    /// By the version travelled to, the time zone if partition values depend on it, and the calendar.
+    tables: HashMap<(Option<u64>, String, LegacyCalendar), Arc<DeltaTable>>,
 }
 
 /// Where a table's log is read from.
@@ -96,12 +97,17 @@ impl Catalog {
             places: Mutex::default(),
             opened: Mutex::default(),
         };
-        Ok(Self { shared: shared.into(), rehearsed: None })
+        Ok(Self { shared: shared.into(), rehearsed: None, calendar: Default::default() })
     }
 
     /// A catalog for a dry run. Its writes make their checks, and then only remember a schema.
     pub fn rehearsal(&self) -> Self {
-        Self { shared: self.shared.clone(), rehearsed: Some(Arc::default()) }
+        Self { rehearsed: Some(Arc::default()), ..self.clone() }
+    }
+
+    /// The same catalog, for a session that has said how to read files which name no calendar.
+    pub fn assuming(&self, calendar: LegacyCalendar) -> Self {
+        Self { calendar, ..self.clone() }
     }
 
     /// The table as it is now, or was. `zone` is the session's, for partition values without one.
@@ -176,7 +182,7 @@ impl Catalog {
             Some(Travel::Timestamp(micros)) => Some(log.version_at(micros.div_euclid(1000))?),
         };
         let has_zone = version.is_some() || has_timestamp_partitions(log.definition());
-        let key = (version, if has_zone { zone } else { "" }.to_owned());
+        let key = (version, if has_zone { zone } else { "" }.to_owned(), self.calendar);
         if let Some(table) = tables.get(&key) {
             return Ok(table.clone());
         }
@@ -188,10 +194,11 @@ impl Catalog {
             id: log.definition().metadata.id.clone(),
             version: log.version(),
             travelled: travel.is_some(),
+            calendar: self.calendar,
         };
         let files = snapshot::data_files(log.store(), log.files(), &self.shared.estate)?;
         let table = self.table_of(place, identity, log.definition().clone(), files, zone)?;
-        tables.retain(|(version, _), _| version.is_none());
+        tables.retain(|(version, ..), _| version.is_none());
         Ok(tables.entry(key).or_insert(table).clone())
     }
 

@@ -15,7 +15,7 @@ use roaring::RoaringTreemap;
 use crate::columns::{self, Column};
 use crate::names::Place;
 use crate::scan::{Bounds, Footers};
-use crate::{Error, Result, partitions};
+use crate::{Error, LegacyCalendar, Result, partitions};
 
 /// Tables with equal identities have equal rows.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -25,6 +25,7 @@ pub struct Identity {
     pub version: u64,
     /// Whether the query chose this version, rather than taking the latest.
     pub travelled: bool,
+    pub calendar: LegacyCalendar,
 }
 
 #[derive(Debug)]

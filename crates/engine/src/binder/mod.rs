@@ -69,7 +69,7 @@ impl Binder {
         let views = state.views.lock().clone();
         let config = state.config.lock().clone();
         Self {
-            catalog: state.catalog.clone(),
+            catalog: state.catalog.assuming(config.legacy_calendar()),
             views,
             shared: state.shared.clone(),
             config,

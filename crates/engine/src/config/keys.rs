@@ -3,6 +3,8 @@
 pub const ANSI: &str = "spark.sql.ansi.enabled";
 pub const AUTO_MERGE: &str = "spark.databricks.delta.schema.autoMerge.enabled";
 pub const CASE_SENSITIVE: &str = "spark.sql.caseSensitive";
+pub const DATES_READ: &str = "spark.sql.parquet.datetimeRebaseModeInRead";
+pub const INT96_READ: &str = "spark.sql.parquet.int96RebaseModeInRead";
 pub const MAP_KEYS: &str = "spark.sql.mapKeyDedupPolicy";
 pub const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
 pub const RETENTION_CHECK: &str = "spark.databricks.delta.retentionDurationCheck.enabled";
@@ -30,8 +32,8 @@ const ON: Values = Any(&["true", "false"]);
 const FALSE: Values = Only(&["false"]);
 const TRUE: Values = Only(&["true"]);
 
-/// A file names the calendar that it was written in, so both read back as the same dates.
-const WRITTEN_CALENDAR: Values = Only(&["CORRECTED", "LEGACY"]);
+/// A write need not obey it: a file names its calendar, so both read back as the same dates.
+const CALENDAR: Values = Only(&["CORRECTED", "LEGACY"]);
 
 /// Some only tell Spark to let a fault pass, such as a corrupt file or a narrowing assignment.
 /// They are accepted, and the fault is still an error.
@@ -61,10 +63,10 @@ pub const ENGINE: &[(&str, Values)] = &[
     ("spark.sql.groupByOrdinal", TRUE),
     (MAP_KEYS, Any(&["EXCEPTION", "LAST_WIN"])),
     ("spark.sql.orderByOrdinal", TRUE),
-    ("spark.sql.parquet.datetimeRebaseModeInRead", Only(&["CORRECTED"])),
-    ("spark.sql.parquet.datetimeRebaseModeInWrite", WRITTEN_CALENDAR),
-    ("spark.sql.parquet.int96RebaseModeInRead", Only(&["CORRECTED"])),
-    ("spark.sql.parquet.int96RebaseModeInWrite", WRITTEN_CALENDAR),
+    (DATES_READ, CALENDAR),
+    ("spark.sql.parquet.datetimeRebaseModeInWrite", CALENDAR),
+    (INT96_READ, CALENDAR),
+    ("spark.sql.parquet.int96RebaseModeInWrite", CALENDAR),
     ("spark.sql.parquet.mergeSchema", FALSE),
     ("spark.sql.shuffle.partitions", Number("200")),
     ("spark.sql.sources.default", Only(&["delta"])),

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use lakewarden_functions::{Settings, Zone};
+use lakewarden_tables::LegacyCalendar;
 
 use crate::{Error, Result};
 use keys::Values;
@@ -74,6 +75,11 @@ impl Config {
     pub(crate) fn for_python(&self) -> impl Iterator<Item = (String, String)> {
         let keys = keys::PYTHON.iter().map(|(key, _)| *key).chain([keys::TIME_ZONE]);
         keys.filter_map(|key| Some((key.to_owned(), self.get(key)?.trim().to_owned())))
+    }
+
+    pub(crate) fn legacy_calendar(&self) -> LegacyCalendar {
+        let [dates, int96] = [keys::DATES_READ, keys::INT96_READ].map(|key| self.is(key, "LEGACY"));
+        LegacyCalendar { dates, int96 }
     }
 
     pub fn overwrites_dynamically(&self) -> bool {

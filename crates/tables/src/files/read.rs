@@ -134,6 +134,7 @@ impl Catalog {
             id: digest(&format!("{versions:?} {}", settings.now / DAY)),
             version: 0,
             travelled: false,
+            calendar: self.calendar,
         };
         let layout = |infer: &dyn Fn() -> Result<Columns>| {
             let mut stored = match stated.clone() {

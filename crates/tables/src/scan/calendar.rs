@@ -10,6 +10,13 @@ use crate::{Error, Result};
 
 const DAY: i64 = 86_400_000_000;
 
+/// Which values to take as in the legacy calendar, in a file whose footer does not say.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct LegacyCalendar {
+    pub dates: bool,
+    pub int96: bool,
+}
+
 /// Which of a file's values are in the legacy calendar, as its footer says.
 #[derive(Debug, Clone, Copy)]
 pub struct Calendar {
@@ -19,8 +26,13 @@ pub struct Calendar {
 }
 
 impl Calendar {
-    pub fn of(footer: &FileMetaData) -> Self {
+    pub fn of(footer: &FileMetaData, assumed: LegacyCalendar) -> Self {
         let stated = data::Calendar::from_keys(|key| footer_key(footer, key));
+        if stated == data::Calendar::default() {
+            // Spark then takes its own machine's zone, which in Fabric is UTC.
+            let LegacyCalendar { dates, int96 } = assumed;
+            return Self { legacy_dates: dates, legacy_int96: int96, written_in_utc: true };
+        }
         Self {
             legacy_dates: stated.is_julian_for(false),
             legacy_int96: stated.is_julian_for(true),

@@ -43,7 +43,7 @@ impl OpenFile {
         let rows = count_rows(&footer, file)?;
         let conventions = Conventions {
             mapping: snapshot.definition.column_mapping,
-            calendar: Calendar::of(footer.file_metadata()),
+            calendar: Calendar::of(footer.file_metadata(), snapshot.identity.calendar),
         };
 
         let descriptor = footer.file_metadata().schema_descr_ptr();

@@ -5,7 +5,7 @@
 
 mod assemble;
 mod bounds;
-mod calendar;
+pub(crate) mod calendar;
 mod conform;
 mod estimate;
 mod file;

@@ -190,7 +190,8 @@ impl Catalog {
 
     pub(super) fn rehearse_table(&self, place: &Place, definition: Arc<Definition>) -> Result<()> {
         let (location, id) = (self.real(place)?.location().into(), Uuid::new_v4().to_string());
-        let identity = Identity { location, id, version: 0, travelled: false };
+        let identity =
+            Identity { location, id, version: 0, travelled: false, calendar: self.calendar };
         let table = self.table_of(place, identity, definition, Vec::new(), "UTC")?;
         self.rehearse(place, Rehearsed::Table(table))
     }
