@@ -123,7 +123,9 @@ def test_a_dry_run_reads_python_and_runs_none(workspace):
     workspace.add(
         "Stage", "open('ran', 'w')\nspark.range(1).write.mode('overwrite').saveAsTable('s')"
     )
-    workspace.add("Reads", "sc = spark.sql('SELECT * FROM s')\nsc.write.mode('append').saveAsTable('log')")
+    workspace.add(
+        "Reads", "sc = spark.sql('SELECT * FROM s')\nsc.write.mode('append').saveAsTable('log')"
+    )
     workspace.add("Rdd", "# sc.parallelize\nsc.setLogLevel('WARN')\nspark.range(1).rdd.count()")
     workspace.add("Ml", "from pyspark.ml import Pipeline")
     workspace.add("Wrong", "%pip install x\nprint(dya)", "spark.sql('''\nSELEC 1''')")

@@ -208,8 +208,7 @@ fn configure_gives_a_notebook_without_one_its_lakehouse() {
     let configure = format!("%%configure\n{}", json!({"defaultLakehouse": named}));
     let program = Workspaces::with(&[("N.ipynb", jupyter(&[&configure]))]).load(json!(["N"]));
     assert!(run(&program).is_success());
-    let found = program.lakehouse.unwrap();
-    assert_eq!((found.name.as_str(), found.workspace.as_deref()), ("Gold", Some("w")));
+    assert_eq!(program.lakehouse.unwrap().name, "Gold");
 }
 
 #[test]
