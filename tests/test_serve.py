@@ -256,17 +256,19 @@ def test_the_legacy_calendar_is_assumed_only_of_files_that_name_none(connect, se
     write_deltalake(server.lakehouse / "Tables" / "unmarked", days)
     pq.write_table(days, server.lakehouse / "Files" / "unmarked.parquet")
     connect.sql("CREATE TABLE marked AS SELECT DATE'0001-01-01' AS day")
+    connect.table("marked").write.parquet("Files/marked")
     connect.sql("CREATE TEMPORARY VIEW earlier AS SELECT * FROM unmarked")
 
     def first_days():
-        sources = ("unmarked", "earlier", "parquet.`Files/unmarked.parquet`", "marked")
+        sources = ("unmarked", "earlier", "parquet.`Files/unmarked.parquet`")
+        sources += ("marked", "parquet.`Files/marked`")
         return [connect.sql(f"SELECT string(min(day)) FROM {it}").first()[0] for it in sources]
 
-    assert first_days() == ["0000-12-30"] * 3 + ["0001-01-01"]
+    assert first_days() == ["0000-12-30"] * 3 + ["0001-01-01"] * 2
     connect.conf.set("spark.sql.legacy.parquet.datetimeRebaseModeInRead", "LEGACY")
-    assert first_days() == ["0001-01-01"] * 4
+    assert first_days() == ["0001-01-01"] * 5
     connect.sql("DELETE FROM unmarked WHERE n = 2")
-    assert first_days() == ["0001-01-01"] * 4
+    assert first_days() == ["0001-01-01"] * 5
 
 
 @pytest.mark.parametrize(

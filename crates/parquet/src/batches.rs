@@ -12,10 +12,14 @@ use rayon::prelude::*;
 use crate::column::{Fresh, Leaf};
 use crate::format::output::FileWriter;
 use crate::plan::TARGET_ROWS;
-use crate::{Field, Fill, Layout, Result, Rules, Schema, Summary};
+use crate::{Field, Fill, Layout, Meaning, Result, Rules, Schema, Summary};
 
 /// Less is encoded sooner than it is handed to other threads.
 const PARALLEL_BYTES: usize = 256 << 10;
+
+/// The footer entry by which Spark knows that a file's dates are Gregorian, as Arrow's are.
+/// Without it, Spark refuses early dates or, if told to assume its legacy calendar, shifts them.
+pub const GREGORIAN: (&str, &str) = ("org.apache.spark.version", "3.5.0");
 
 /// The same fields twice, differing only in names and ids.
 #[derive(Clone, Copy)]
@@ -64,7 +68,10 @@ pub fn write_batches(
         };
         writer.write_row_group(own.len() as u64, chunks.into_iter())?;
     }
-    let (summary, _) = writer.finish(&[])?;
+    let has_dates = (schema.columns.iter())
+        .any(|column| matches!(column.leaf.meaning, Meaning::Date | Meaning::Timestamp { .. }));
+    let calendar = has_dates.then(|| (GREGORIAN.0.to_owned(), GREGORIAN.1.to_owned()));
+    let (summary, _) = writer.finish(calendar.as_slice())?;
     Ok((schema, summary))
 }
 

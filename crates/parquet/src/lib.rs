@@ -27,7 +27,7 @@ mod sort;
 mod source;
 mod values;
 
-pub use batches::{Naming, write_batches};
+pub use batches::{GREGORIAN, Naming, write_batches};
 pub use bounds::{Bounds, Extent, Scalar};
 pub use digest::Digest;
 pub use error::{Error, Result, SourceError};

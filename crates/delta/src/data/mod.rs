@@ -16,7 +16,7 @@ use lakewarden_store::{MemoryBudget, Store};
 
 pub use calendar::{Calendar, FIRST_SHARED_DAY, FIRST_SHARED_MICROSECOND};
 pub use fields::parse_partition_value;
-pub use lakewarden_parquet::{Curve, MAX_SORT_COLUMNS, Scalar};
+pub use lakewarden_parquet::{Curve, GREGORIAN, MAX_SORT_COLUMNS, Scalar};
 pub use new_file::{is_named_as_ours, write_file};
 pub use rewrite::{obstacles, rewrite};
 pub use survey::{Traits, survey};

@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use lakewarden_delta::data::GREGORIAN;
 use lakewarden_functions::Settings;
 use lakewarden_functions::formats::{Columns, Encoder, Options, Syntax};
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
 use parquet::basic::{Compression, Type as Physical};
 use parquet::column::writer::ColumnCloseResult;
-use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::file::metadata::{KeyValue, ParquetMetaDataReader};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
@@ -81,7 +82,9 @@ impl Codec {
         let fields = columns.iter().map(|(name, ty)| Field::new(name, ty.to_arrow(), true));
         let schema = SchemaRef::new(Schema::new(fields.collect::<Vec<_>>()));
         let layout = ArrowSchemaConverter::new().with_coerce_types(true).convert(&schema)?;
+        let calendar = KeyValue::new(GREGORIAN.0.into(), GREGORIAN.1.to_owned());
         let mut properties = (WriterProperties::builder().set_compression(compression))
+            .set_key_value_metadata(Some(vec![calendar]))
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_offset_index_disabled(true)
             .set_coerce_types(true);
