@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, NullArray};
+use datafusion::arrow::array::{ArrayRef, NullArray};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
@@ -11,9 +11,7 @@ use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{PhysicalExpr, PhysicalExprRef};
 use datafusion::physical_expr_common::physical_expr::is_volatile;
 
-use super::chunk::{
-    Chunk, Codes, Origin, PerDictionary, Vector, batch_of, flatten_all, shared_codes,
-};
+use super::chunk::{Chunk, Origin, PerDictionary, Vector, batch_of, flatten_all, shared_codes};
 
 /// An expression that is given only the columns that it reads.
 #[derive(Debug)]
@@ -164,14 +162,9 @@ impl Evaluator {
         whole.on_rows(chunk, &[])
     }
 
-    /// The rows for which a condition is true, unless it is for all.
-    pub fn rows_that_pass(&mut self, chunk: &Chunk) -> Result<Option<Codes>> {
-        let verdicts = self.evaluate(chunk)?.flatten()?;
-        let passed = match verdicts.nulls() {
-            Some(nulls) => verdicts.as_boolean().values() & nulls.inner(),
-            None => verdicts.as_boolean().values().clone(),
-        };
-        Ok((passed.count_set_bits() < chunk.rows).then(|| passed.set_indices_u32().collect()))
+    /// The columns that it reads.
+    pub fn inputs(&self) -> &[usize] {
+        &self.computation.whole.inputs
     }
 }
 

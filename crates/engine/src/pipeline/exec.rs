@@ -26,6 +26,7 @@ use futures::{Stream, StreamExt, TryStreamExt, future};
 
 use super::chunk::{Chunk, Importer, Origin};
 use super::compute::{Computation, evaluate_all, start_all};
+use super::condition::Condition;
 use super::group::Aggregation;
 use super::join::Lookup;
 
@@ -50,7 +51,7 @@ pub(super) enum Source {
 #[derive(Clone)]
 pub(super) enum Step {
     /// With the columns that are kept.
-    Filter(Arc<Computation>, Vec<usize>),
+    Filter(Arc<Condition>, Vec<usize>),
     Project(Vec<Arc<Computation>>),
     Lookup(Lookup),
 }
@@ -292,7 +293,7 @@ impl DisplayAs for PipelineExec {
         }
         for step in &self.steps {
             match step {
-                Step::Filter(predicate, _) => write!(f, " -> filter({})", predicate.expr())?,
+                Step::Filter(predicate, _) => write!(f, " -> filter({})", predicate.written)?,
                 Step::Project(_) => write!(f, " -> project")?,
                 Step::Lookup(Lookup { join, .. }) => {
                     write!(f, " -> lookup({}, {})", join.kind, list(&join.probe_keys))?

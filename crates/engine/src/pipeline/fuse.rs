@@ -11,7 +11,7 @@ use datafusion::physical_plan::projection::ProjectionExec;
 
 use super::Plan;
 use super::blocking::BlockingExec;
-use super::compute::Computation;
+use super::condition::Condition;
 use super::exec::{PipelineExec, Step};
 use super::group::with_aggregation;
 use super::join::{cancellable, with_lookup};
@@ -44,12 +44,13 @@ fn absorb(node: &Plan) -> Result<Option<PipelineExec>> {
     }
     let [input] = node.children()[..] else { return with_lookup(node) };
     let mut pipeline = PipelineExec::continuing(input);
-    if !input.is::<PipelineExec>() || pipeline.origins.iter().all(Option::is_none) {
+    let is_coded = input.is::<PipelineExec>() && pipeline.origins.iter().any(Option::is_some);
+    if !is_coded && !node.is::<FilterExec>() {
         return Ok(None);
     }
     let schema = input.schema();
     if let Some(filter) = node.downcast_ref::<FilterExec>() {
-        let predicate = Computation::new(filter.predicate(), &schema, &pipeline.origins)?;
+        let predicate = Condition::new(filter.predicate(), &schema, &pipeline.origins)?;
         let all = || (0..schema.fields().len()).collect();
         let kept = filter.projection().as_deref().map_or_else(all, <[usize]>::to_vec);
         pipeline.origins = kept.iter().map(|&column| pipeline.origins[column]).collect();

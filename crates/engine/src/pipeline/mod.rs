@@ -10,6 +10,7 @@
 mod blocking;
 mod chunk;
 mod compute;
+mod condition;
 mod exec;
 mod fuse;
 mod group;

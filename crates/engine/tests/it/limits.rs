@@ -28,6 +28,25 @@ fn cancellation_stops_work_that_would_never_end() {
     }
 }
 
+/// Each would hold its thread for hours on a single batch or partition.
+#[test]
+fn cancellation_stops_a_step_midway() {
+    let rest = "ORDER BY id ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING";
+    for script in [
+        format!("SELECT max(t) FROM (SELECT sum(id / 2) OVER ({rest}) t FROM range(200000))"),
+        "SELECT count(*) FROM range(3000000) a JOIN range(9000000) b ON a.id * b.id % 7 = 8".into(),
+    ] {
+        let (world, cancellation) = (World::new(), CancellationToken::new());
+        let running = world.start("main", &script, &cancellation);
+        wait_until(|| world.session.memory_in_use() > 0);
+        std::thread::sleep(Duration::from_secs(2));
+        cancellation.cancel();
+        let error = RUNTIME.block_on(running).unwrap().unwrap_err().error;
+        assert!(matches!(error, Error::Cancelled), "{error}");
+        world.holds_nothing();
+    }
+}
+
 #[test]
 fn joins_sorts_and_groups_larger_than_memory_complete() {
     let world = World::with(CacheMode::Off, STARVED);

@@ -22,6 +22,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::ChunkStream;
 use super::chunk::{compact_batch, merge_batches, with_null};
 use super::compute::Computation;
+use super::condition::Condition;
 use super::keys::ABSENT;
 use crate::executor::{SharedTask, in_parallel, share};
 use index::{Index, Search};
@@ -45,7 +46,7 @@ pub(super) struct Join {
     search: Search,
     pub kind: JoinType,
     /// What a pair of rows must also meet, and the columns that it is given.
-    condition: Option<(Arc<Computation>, Picker)>,
+    condition: Option<(Arc<Condition>, Picker)>,
     outputs: Picker,
     /// A filter in the probe side's scan, to be narrowed once the keys are known.
     skipping: Option<PhysicalExprRef>,

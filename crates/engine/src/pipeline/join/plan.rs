@@ -15,7 +15,8 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use super::index::{Bound, Search};
 use super::probe::{Output, Picker};
 use super::{Join, Lookup};
-use crate::pipeline::compute::{Computation, as_column};
+use crate::pipeline::compute::as_column;
+use crate::pipeline::condition::Condition;
 use crate::pipeline::exec::{PipelineExec, Step};
 use crate::pipeline::keys::can_be_key;
 use crate::pipeline::{Plan, lanes};
@@ -53,7 +54,7 @@ pub(in crate::pipeline) fn with_lookup(node: &Plan) -> Result<Option<PipelineExe
     let condition = join.filter.map(|filter| {
         let tested = filter.column_indices().iter().map(|it| join.output(it.side, it.index));
         let tested: Vec<_> = tested.collect();
-        Computation::new(filter.expression(), filter.schema(), &origins(&tested))
+        Condition::new(filter.expression(), filter.schema(), &origins(&tested))
             .map(|test| (test, Picker::new(&tested)))
     });
     let outputs = join.outputs();

@@ -14,6 +14,7 @@ use crate::pipeline::chunk::{
     Chunk, Codes, PerDictionary, Vector, flatten_all, gather, shared_codes,
 };
 use crate::pipeline::compute::{Evaluator, evaluate_all, start_all};
+use crate::pipeline::condition::Tester;
 use crate::pipeline::keys::ABSENT;
 
 /// Where a column of the join comes from.
@@ -97,7 +98,7 @@ pub(super) struct Prober {
     batch_size: usize,
     keys: Vec<Evaluator>,
     memo: PerDictionary<Vec<u32>>,
-    condition: Option<Evaluator>,
+    condition: Option<Tester>,
     walk: Option<Walk>,
     /// The smaller side's rows that follow all the pairs.
     last_rows: std::vec::IntoIter<u32>,
