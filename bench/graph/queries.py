@@ -125,7 +125,7 @@ DUCKDB_WORDS = {
     ") IGNORE NULLS": " IGNORE NULLS)",
 }
 # Sail's time on these grows with the square of the rows.
-NOT_FOR_SAIL = {"Semi, with a hot key on both sides", "Range", "Fill forward"}
+NOT_FOR_SAIL = {"Semi, with a hot key on both sides", "Null-safe", "Range", "Fill forward"}
 
 
 def duckdb(

@@ -28,7 +28,7 @@ use datafusion::physical_plan::{ChildrenPropertiesMode, ExecutionPlan, ReplaceCh
 pub(crate) use chunk::{Chunk, Origin, Vector, compact, compact_batch};
 pub(crate) use exec::{ChunkSource, ChunkStream, PipelineExec};
 pub(crate) use fuse::fuse;
-pub(crate) use group::count_in_tables;
+pub(crate) use group::{as_distinct_count, count_in_tables};
 
 type Plan = Arc<dyn ExecutionPlan>;
 

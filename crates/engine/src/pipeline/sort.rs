@@ -197,12 +197,20 @@ impl Sorter {
         }
     }
 
+    /// Touches the values of small ties together, so that their cache misses overlap.
+    fn warm<'a>(&self, values: &BinaryViewArray, ties: impl Iterator<Item = &'a Range<usize>>) {
+        let rows = ties.flat_map(|tie| self.order[tie.clone()].iter().take(8));
+        let ends: Vec<_> = rows.map(|&row| values.value(row as usize).last()).collect();
+        std::hint::black_box(ends.into_iter().flatten().fold(0, |all, end| all ^ end));
+    }
+
     /// Sorts each tie by the first few bytes in which its values differ, and then what still ties.
     fn sort_by_bytes(&mut self, values: &BinaryViewArray, descending: bool) -> Result<()> {
         /// With a byte for the length and four for the row, these fill 128 bits.
         const PREFIX: usize = 11;
         /// Bounds what is compared in vain where the last of the values is the one that differs.
         const MAX_SKIPPED: usize = 256;
+        const WARMED_TIES: usize = 128;
         self.flush()?;
         let flip = if descending { u128::MAX << 32 } else { 0 };
         let (mut open, mut entries) = (Vec::new(), Vec::new());
@@ -212,10 +220,14 @@ impl Sorter {
                 false => open.push((tie, 0)),
             }
         }
+        let mut until_warming = 0;
         while let Some((tie, depth)) = open.pop() {
-            if tie.len() > 1000 {
+            if until_warming == 0 {
                 stopping::check()?;
+                until_warming = WARMED_TIES;
+                self.warm(values, open.iter().rev().take(WARMED_TIES).map(|(tie, _)| tie));
             }
+            until_warming -= 1;
             let rows = &mut self.order[tie.clone()];
             let rest = |row: u32| &values.value(row as usize)[depth..];
             let first = rest(rows[0]);

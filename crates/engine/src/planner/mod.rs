@@ -1,6 +1,7 @@
 //! Turns a resolved plan into one that can run.
 
 mod dictionaries;
+mod distinct;
 mod effort;
 mod estimate;
 mod fences;
@@ -38,7 +39,7 @@ const LARGE_BUILD_ROWS: f64 = 4e6;
 pub(crate) enum Strategy {
     /// Joins hold their smaller side in memory.
     Fast,
-    /// Joins sort and merge, so that everything can spill.
+    /// Joins and distinct counts sort, so that everything can spill.
     Frugal,
 }
 
@@ -123,6 +124,9 @@ impl Planner {
             plan = prune_fenced(ordered)?;
             options.repartition_joins = strategy == Strategy::Frugal
                 || (partitions > FEW_PARTITIONS && largest_build > LARGE_BUILD_ROWS);
+        }
+        if strategy == Strategy::Frugal {
+            plan = distinct::count_by_sorting(plan)?;
         }
         let plan = pipeline::count_in_tables(guards::restore(plan)?)?;
         let reads_in_order = crate::cache::reads_in_order(&plan);

@@ -72,6 +72,11 @@ fn distinct_counts_take_memory_by_the_value() {
     assert_eq!(world.run("SELECT count(DISTINCT id DIV 6, s) FROM v"), ["20001"]);
     let each = "SELECT count(DISTINCT s) n FROM v GROUP BY id DIV 4";
     assert_eq!(world.run(&format!("SELECT count(*), sum(n) FROM ({each})")), ["10000 30000"]);
+    let long = "DISTINCT concat(id DIV 4, repeat('x', 2000))";
+    let beyond_memory = format!(
+        "SELECT id % 2, count({long}), count({long}) FILTER (WHERE id % 8 = 2), count(*) FROM v GROUP BY 1"
+    );
+    assert_eq!(world.sorted(&beyond_memory), ["0 10000 5000 20000", "1 10000 0 20000"]);
 }
 
 /// Each has ten billion pairs, which no run of the tests would wait for.

@@ -168,7 +168,7 @@ fn filters() {
     for _ in 0..20 {
         let mut parts = [
             col("dense").lt(lit(random.random_range(-5..40_i64))),
-            col("small").gt_eq(col("dense") - lit(100_i64)),
+            col("drifting").gt_eq(col("dense") - lit(10_i64)),
             col("date").is_not_null(),
             col("text").like(lit("%long%")),
             (col("id") % lit(5_i64)).eq(lit(1_i64)),

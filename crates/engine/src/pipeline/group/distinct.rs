@@ -13,6 +13,7 @@ use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Int32Type};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Result, ScalarValue};
+use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, Expr, ExprSchemable, GroupsAccumulator,
@@ -23,6 +24,16 @@ use crate::pipeline::chunk::{Codes, take_rows};
 use crate::pipeline::keys::{KeyTable, can_be_key};
 use crate::pipeline::sort::by_number;
 
+pub(crate) fn as_distinct_count(expr: &mut Expr) -> Option<&mut AggregateFunction> {
+    match expr {
+        Expr::Alias(alias) => as_distinct_count(&mut alias.expr),
+        Expr::AggregateFunction(call) => {
+            (call.params.distinct && call.func.name() == "count").then_some(call)
+        }
+        _ => None,
+    }
+}
+
 /// Changes the function that the plan's distinct counts call.
 pub(crate) fn count_in_tables(plan: LogicalPlan) -> Result<LogicalPlan> {
     let function = CountDistinct(Signature::any(1, Volatility::Immutable));
@@ -30,15 +41,12 @@ pub(crate) fn count_in_tables(plan: LogicalPlan) -> Result<LogicalPlan> {
     let changed = plan.transform_up(|mut node| {
         let LogicalPlan::Aggregate(aggregate) = &mut node else { return Ok(Transformed::no(node)) };
         let mut has_changed = false;
-        for mut expr in &mut aggregate.aggr_expr {
-            while let Expr::Alias(alias) = expr {
-                expr = &mut alias.expr;
-            }
-            if let Expr::AggregateFunction(call) = expr
-                && call.params.distinct
-                && call.func.name() == function.name()
-                && let [counted] = call.params.args.as_slice()
-                && can_be_key(&counted.get_type(aggregate.input.schema())?)
+        for call in aggregate.aggr_expr.iter_mut().filter_map(as_distinct_count) {
+            if let [counted] = call.params.args.as_slice()
+                && let counted = counted.get_type(aggregate.input.schema())?
+                && can_be_key(&counted)
+                // One set of numbers is what DataFusion does well.
+                && !(aggregate.group_expr.is_empty() && counted.is_primitive())
             {
                 (call.func, has_changed) = (function.clone(), true);
             }

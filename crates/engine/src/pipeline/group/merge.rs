@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::common::Result;
+use datafusion::common::{Result, resources_err};
 use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 
-use super::{accumulator, is_plain, widened};
+use super::{LARGE_GROUP, accumulator, is_plain, widened};
 use crate::pipeline::blocking::{Blocking, Held};
 use crate::pipeline::chunk::{Batches, batch_of, slices};
 use crate::pipeline::compute::as_column;
@@ -21,6 +21,7 @@ pub(in crate::pipeline) struct Merge {
     keys: usize,
     /// Each with the columns of its state.
     calls: Vec<(Box<dyn GroupsAccumulator>, Range<usize>)>,
+    counts_distinct: bool,
     states: SchemaRef,
     results: SchemaRef,
 }
@@ -42,7 +43,12 @@ impl Merge {
             calls.push((accumulator(function)?, columns));
         }
         let groups = KeyTable::new(states.fields()[..keys].iter().map(|it| it.data_type()))?;
-        Ok(Some(Self { groups, keys, calls, states, results: aggregate.schema() }))
+        let counts_distinct = aggregate.aggr_expr().iter().any(|function| function.is_distinct());
+        Ok(Some(Self { groups, keys, calls, counts_distinct, states, results: aggregate.schema() }))
+    }
+
+    fn size(&self) -> usize {
+        self.groups.size() + self.calls.iter().map(|(it, _)| it.size()).sum::<usize>()
     }
 
     fn into_batch(
@@ -72,7 +78,7 @@ impl Blocking for Merge {
 
     /// Leaves room for the tables to double, or for the result.
     fn needs(&self) -> Option<usize> {
-        Some(2 * (self.groups.size() + self.calls.iter().map(|it| it.0.size()).sum::<usize>()))
+        Some(2 * self.size())
     }
 
     fn finish(self: Box<Self>, batch_size: usize) -> Result<Held> {
@@ -82,6 +88,10 @@ impl Blocking for Merge {
     }
 
     fn give_back(self: Box<Self>, batch_size: usize) -> Result<Batches> {
+        // Spilling would not help. The query is run again, and sorts instead.
+        if self.counts_distinct && self.size() > LARGE_GROUP * self.groups.len() {
+            return resources_err!("the distinct values of {} groups", self.groups.len());
+        }
         let schema = self.states.clone();
         Ok(slices(self.into_batch(&schema, |it| it.state(EmitTo::All))?, batch_size))
     }

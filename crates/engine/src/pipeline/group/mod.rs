@@ -27,7 +27,7 @@ use super::{ChunkStream, PipelineExec};
 use groups::Groups;
 use sieve::Sieve;
 
-pub(crate) use distinct::count_in_tables;
+pub(crate) use distinct::{as_distinct_count, count_in_tables};
 pub(super) use merge::Merge;
 
 /// Keeps the groups' numbers within 32 bits.
@@ -36,6 +36,9 @@ const MAX_GROUPS: usize = 1 << 30;
 /// Once there are this many groups and most rows have begun one, grouping twice does not pay.
 const MANY_GROUPS: usize = 1 << 17;
 const MOST_ROWS: f64 = 0.85;
+
+/// DataFusion moves and spills thousands of groups at a time, however many bytes each has.
+const LARGE_GROUP: usize = 16 << 10;
 
 pub(super) struct Aggregation {
     pub keys: Vec<Arc<Computation>>,
@@ -143,12 +146,15 @@ impl Rounds {
                 call.update(&chunk, &numbers, groups.len())?;
             }
             rows += chunk.rows;
-            if groups.len() > MANY_GROUPS && groups.len() as f64 > MOST_ROWS * rows as f64 {
+            let (count, size) = (groups.len(), calls.iter().map(RunningCall::size).sum::<usize>());
+            // Yielding the states copies them.
+            let is_full = self.memory.try_resize(2 * (size + groups.size())).is_err();
+            let is_futile = (count > MANY_GROUPS && count as f64 > MOST_ROWS * rows as f64)
+                || (is_full && size > LARGE_GROUP * count);
+            if is_futile {
                 self.passing = Some(self.aggregation.start_calls()?);
-                break;
             }
-            let size = calls.iter().map(RunningCall::size).sum::<usize>();
-            if self.memory.try_resize(size + groups.size()).is_err() || groups.len() > MAX_GROUPS {
+            if is_full || is_futile || count > MAX_GROUPS {
                 break;
             }
         }

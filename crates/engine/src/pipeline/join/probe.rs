@@ -286,11 +286,16 @@ impl Walk {
     /// Puts the rows that turned out to have no match in their places among the pairs.
     fn with_unmatched(&mut self, rows: &[u32], matches: &[u32], null: u32) -> (Vec<u32>, Vec<u32>) {
         let mut all = (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()));
+        let mut add = |row, found| {
+            all.0.push(row);
+            all.1.push(found);
+        };
         for (&row, &found) in rows.iter().zip(matches) {
-            all.extend((self.given..row).map(|row| (row, null)).chain([(row, found)]));
+            (self.given..row).for_each(|row| add(row, null));
+            add(row, found);
             self.given = row + 1;
         }
-        all.extend((self.given..self.next as u32).map(|row| (row, null)));
+        (self.given..self.next as u32).for_each(|row| add(row, null));
         self.given = self.given.max(self.next as u32);
         all
     }

@@ -1,14 +1,11 @@
 //! One column of a table's distinct keys.
 
-use std::hash::{BuildHasher, Hasher};
+use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, BinaryViewArray, LargeBinaryArray, LargeStringArray,
-    NullBufferBuilder,
-};
-use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, NullBufferBuilder};
+use datafusion::arrow::buffer::{Buffer, NullBuffer};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::arrow::row::{RowConverter, SortField};
@@ -16,31 +13,30 @@ use datafusion::common::Result;
 use foldhash::quality::RandomState;
 
 use super::DOUBTFUL;
+use super::bytes::Views;
 use crate::pipeline::lanes::{self, Lane};
 
 /// Stands in for a null. It is rare as a value, so that nulls have a hash of their own.
 const NULL: i64 = i64::MIN + 1;
 
-/// More keys than this do not stay in the processor's cache.
-const FEW_KEYS: usize = 8192;
-
 /// A column of the keys that are looked for.
 pub(super) struct Wanted {
     pub lanes: Vec<Lane>,
     /// For a type that has no lanes.
-    bytes: Option<BinaryViewArray>,
+    bytes: Option<Views<Buffer>>,
     pub nulls: Option<NullBuffer>,
 }
 
 impl Wanted {
     #[inline]
-    pub fn is_valid(&self, row: usize) -> bool {
+    fn is_valid(&self, row: usize) -> bool {
         self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
     }
 
-    #[inline]
-    fn bytes<'a>(&self, values: &'a BinaryViewArray, row: usize) -> &'a [u8] {
-        if self.is_valid(row) { values.value(row) } else { &[] }
+    pub fn are_equal(&self, row: usize, other: usize) -> bool {
+        self.lanes.iter().all(|lane| lane[row] == lane[other])
+            && self.bytes.as_ref().is_none_or(|bytes| bytes.equals(row, bytes, other))
+            && self.is_valid(row) == self.is_valid(other)
     }
 
     pub fn mix_into(&self, hashes: &mut [u64], rows: Range<usize>, seed: &RandomState) {
@@ -49,10 +45,7 @@ impl Wanted {
         }
         let Some(values) = &self.bytes else { return };
         for (hash, row) in hashes.iter_mut().zip(rows) {
-            let mut hasher = seed.build_hasher();
-            hasher.write_u64(*hash ^ u64::from(self.is_valid(row)));
-            hasher.write(self.bytes(values, row));
-            *hash = hasher.finish();
+            *hash = values.hash(row, *hash ^ u64::from(self.is_valid(row)), seed);
         }
     }
 }
@@ -65,8 +58,7 @@ pub(super) struct Column {
     data_type: DataType,
     pub lanes: Vec<Vec<i64>>,
     /// Text as it is, and any other type without lanes in Arrow's row format.
-    bytes: Vec<u8>,
-    offsets: Vec<i64>,
+    bytes: Views<Vec<u8>>,
     converter: Option<RowConverter>,
     nulls: NullBufferBuilder,
 }
@@ -79,8 +71,7 @@ impl Column {
         Ok(Self {
             data_type: data_type.clone(),
             lanes: vec![Vec::new(); lanes],
-            bytes: Vec::new(),
-            offsets: vec![0],
+            bytes: Views::new(),
             converter: converter.transpose()?,
             nulls: NullBufferBuilder::new(0),
         })
@@ -89,12 +80,13 @@ impl Column {
     pub fn read(&self, array: &ArrayRef) -> Result<Wanted> {
         if let Some(converter) = &self.converter {
             let rows = converter.convert_columns(std::slice::from_ref(array))?;
-            let bytes = Some(BinaryViewArray::from_iter_values(rows.iter().map(|row| row.data())));
+            let rows = BinaryViewArray::from_iter_values(rows.iter().map(|row| row.data()));
+            let bytes = Some(Views::of(&rows, None));
             return Ok(Wanted { lanes: Vec::new(), bytes, nulls: None });
         }
         let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0).cloned();
         if let Some(text) = array.as_string_view_opt() {
-            let bytes = Some(text.clone().to_binary_view());
+            let bytes = Some(Views::of(&text.clone().to_binary_view(), nulls.as_ref()));
             return Ok(Wanted { lanes: Vec::new(), bytes, nulls });
         }
         let mut lanes = lanes::split(array);
@@ -108,24 +100,22 @@ impl Column {
         Ok(Wanted { lanes, bytes: None, nulls })
     }
 
-    #[inline]
-    pub fn push(&mut self, wanted: &Wanted, row: usize) {
-        self.lanes.iter_mut().zip(&wanted.lanes).for_each(|(lane, from)| lane.push(from[row]));
-        if let Some(values) = &wanted.bytes {
-            self.bytes.extend_from_slice(wanted.bytes(values, row));
-            self.offsets.push(self.bytes.len() as i64);
+    pub fn extend(&mut self, wanted: &Wanted, rows: &[usize]) {
+        for (lane, from) in self.lanes.iter_mut().zip(&wanted.lanes) {
+            lane.extend(rows.iter().map(|&row| from[row]));
         }
-        self.nulls.append(wanted.is_valid(row));
-    }
-
-    #[inline]
-    fn bytes(&self, key: usize) -> &[u8] {
-        &self.bytes[self.offsets[key] as usize..self.offsets[key + 1] as usize]
+        if let Some(values) = &wanted.bytes {
+            rows.iter().for_each(|&row| self.bytes.push(values, row));
+        }
+        match &wanted.nulls {
+            Some(nulls) => rows.iter().for_each(|&row| self.nulls.append(nulls.is_valid(row))),
+            None => self.nulls.append_n_non_nulls(rows.len()),
+        }
     }
 
     pub fn equals(&self, key: usize, wanted: &Wanted, row: usize) -> bool {
         self.lanes.iter().zip(&wanted.lanes).all(|(lane, other)| lane[key] == other[row])
-            && wanted.bytes.as_ref().is_none_or(|it| self.bytes(key) == wanted.bytes(it, row))
+            && wanted.bytes.as_ref().is_none_or(|it| self.bytes.equals(key, it, row))
             && self.nulls.is_valid(key) == wanted.is_valid(row)
     }
 
@@ -143,21 +133,12 @@ impl Column {
             retain(candidates, first, |key, row| lane[key] == other[row]);
         }
         if let Some(values) = &wanted.bytes {
-            self.warm(candidates);
-            retain(candidates, first, |key, row| self.bytes(key) == wanted.bytes(values, row));
+            let present = candidates.iter().filter(|&&key| key < DOUBTFUL);
+            self.bytes.warm(present.map(|&key| key as usize));
+            retain(candidates, first, |key, row| self.bytes.equals(key, values, row));
         }
         if wanted.nulls.is_some() || self.nulls.as_slice().is_some() {
             retain(candidates, first, |key, row| self.nulls.is_valid(key) == wanted.is_valid(row));
-        }
-    }
-
-    /// Touches both ends of the values that are about to be compared.
-    fn warm(&self, candidates: &[u32]) {
-        if self.offsets.len() > FEW_KEYS {
-            let present = candidates.iter().filter(|&&key| key < DOUBTFUL);
-            let values: Vec<_> = present.map(|&key| self.bytes(key as usize)).collect();
-            let ends = values.iter().filter_map(|value| Some(value.first()? ^ value.last()?));
-            std::hint::black_box(ends.fold(0, |all, ends| all ^ ends));
         }
     }
 
@@ -167,8 +148,8 @@ impl Column {
     }
 
     pub fn size(&self) -> usize {
-        let integers = self.lanes.iter().chain([&self.offsets]).map(Vec::capacity).sum::<usize>();
-        integers * size_of::<i64>() + self.bytes.capacity() + self.nulls.allocated_size()
+        let integers = self.lanes.iter().map(Vec::capacity).sum::<usize>();
+        integers * size_of::<i64>() + self.bytes.size() + self.nulls.allocated_size()
     }
 
     pub fn into_array(mut self) -> Result<ArrayRef> {
@@ -176,10 +157,9 @@ impl Column {
         if !self.lanes.is_empty() {
             return lanes::unite(self.lanes, nulls, &self.data_type);
         }
-        let offsets = OffsetBuffer::new(self.offsets.into());
-        let values = LargeBinaryArray::try_new(offsets, self.bytes.into(), nulls)?;
+        let values = self.bytes.into_array(nulls)?;
         let values = match self.converter {
-            None => Arc::new(LargeStringArray::try_from_binary(values)?),
+            None => Arc::new(values.to_string_view()?),
             Some(converter) => {
                 let parser = converter.parser();
                 let rows = values.iter().flatten().map(|row| parser.parse(row));

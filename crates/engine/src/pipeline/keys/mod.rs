@@ -1,5 +1,6 @@
 //! Numbers distinct keys in the order of their first appearance, for joins and aggregation.
 
+mod bytes;
 mod column;
 mod places;
 
@@ -77,40 +78,57 @@ impl KeyTable {
             return resources_err!("more than {MAX_KEYS} distinct keys");
         }
         self.make_room(&wanted, rows);
-        let Self { columns, len, places, seed, .. } = self;
-        let hashed = match places {
-            Places::Hashed(hashed) => hashed,
-            Places::Dense(dense) => {
-                let (column, wanted) = (&mut columns[0], &wanted[0]);
-                let number = |(row, &key): (usize, &i64)| {
-                    let number = dense.get_or_set(wanted.is_valid(row).then_some(key), *len as u32);
-                    if number == *len as u32 {
-                        column.push(wanted, row);
-                        *len += 1;
-                    }
-                    number
-                };
-                return Ok(wanted.lanes[0].iter().enumerate().map(number).collect());
-            }
-        };
-        let mut numbers = vec![ABSENT; rows];
+        let (mut numbers, mut new_rows) = (vec![ABSENT; rows], Vec::new());
         for (numbers, first) in numbers.chunks_mut(BLOCK).zip((0..).step_by(BLOCK)) {
             stopping::check()?;
-            let hashes = guess(columns, hashed, seed, &wanted, first, numbers);
-            for ((number, hash), row) in numbers.iter_mut().zip(hashes).zip(first..) {
-                if *number < DOUBTFUL {
-                    continue;
-                }
-                let position = hashed.position(hash, |key| equals(columns, key, &wanted, row));
-                if hashed.get(position) == ABSENT {
-                    hashed.set(position, hash, *len as u32);
-                    columns.iter_mut().zip(&wanted).for_each(|(it, wanted)| it.push(wanted, row));
-                    *len += 1;
-                }
-                *number = hashed.get(position);
-            }
+            self.number_block(&wanted, first, numbers, &mut new_rows);
+            self.columns.iter_mut().zip(&wanted).for_each(|(it, from)| it.extend(from, &new_rows));
+            self.len += new_rows.len();
+            new_rows.clear();
         }
         Ok(numbers)
+    }
+
+    /// Gives places to the new keys, and lists their rows for the columns to copy afterwards.
+    fn number_block(
+        &mut self,
+        wanted: &[Wanted],
+        first: usize,
+        numbers: &mut [u32],
+        new_rows: &mut Vec<usize>,
+    ) {
+        let Self { columns, len, places, seed, .. } = self;
+        match places {
+            Places::Dense(dense) => {
+                let (keys, mut next) = (&wanted[0].lanes[0][first..], *len as u32);
+                let nulls = wanted[0].nulls.as_ref();
+                for ((number, &key), row) in numbers.iter_mut().zip(keys).zip(first..) {
+                    let is_valid = nulls.is_none_or(|nulls| nulls.is_valid(row));
+                    *number = dense.get_or_set(is_valid.then_some(key), next);
+                    if *number == next {
+                        new_rows.push(row);
+                        next += 1;
+                    }
+                }
+            }
+            Places::Hashed(hashed) => {
+                let hashes = guess(columns, hashed, seed, wanted, first, numbers);
+                for ((number, hash), row) in numbers.iter_mut().zip(hashes).zip(first..) {
+                    if *number < DOUBTFUL {
+                        continue;
+                    }
+                    let position = hashed.position(hash, |key| match key.checked_sub(*len) {
+                        Some(new) => wanted.iter().all(|it| it.are_equal(new_rows[new], row)),
+                        None => equals(columns, key, wanted, row),
+                    });
+                    if hashed.get(position) == ABSENT {
+                        hashed.set(position, hash, (*len + new_rows.len()) as u32);
+                        new_rows.push(row);
+                    }
+                    *number = hashed.get(position);
+                }
+            }
+        }
     }
 
     /// The number of each row's key, or [`ABSENT`] if it is unknown or has a null.
