@@ -2,7 +2,9 @@
 
 import datetime
 
+import pyarrow
 import pytest
+from pyarrow import parquet
 from pyspark.errors import PySparkException, UnsupportedOperationException
 
 from tests.files.cases import configured, contents, recorded
@@ -53,6 +55,28 @@ def test_spark_and_the_engine_read_each_others_parquet(session, spark, tmp_path)
     expected = read(session, "theirs")
     assert len(expected["rows"]) == 4
     assert read(spark, "theirs") == read(spark, "ours") == read(session, "ours") == expected
+
+
+OLD_CALENDAR = {
+    "spark.sql.parquet.datetimeRebaseModeInRead": "LEGACY",
+    "spark.sql.parquet.int96RebaseModeInRead": "LEGACY",
+}
+
+
+def test_the_old_calendar_applies_only_to_files_that_name_none(session, spark, tmp_path):
+    days = [datetime.date(1, 1, 3), datetime.date(1500, 1, 2), datetime.date(2024, 1, 31)]
+    (tmp_path / "unmarked").mkdir()
+    parquet.write_table(pyarrow.table({"day": days}), tmp_path / "unmarked/part.parquet")
+    session.read.parquet(str(tmp_path / "unmarked")).write.parquet(str(tmp_path / "marked"))
+
+    def read(reader, name):
+        with configured(reader, OLD_CALENDAR):
+            rows = reader.read.parquet(str(tmp_path / name)).selectExpr("string(day)").collect()
+        return sorted(row[0] for row in rows)
+
+    written = [day.isoformat() for day in days]
+    assert read(session, "unmarked") == read(spark, "unmarked") != written
+    assert read(session, "marked") == read(spark, "marked") == written
 
 
 def test_the_manuals_example_runs(connect, server):

@@ -162,6 +162,25 @@ fn joins() {
     }
 }
 
+#[test]
+fn filters() {
+    let random = &mut StdRng::seed_from_u64(6);
+    for _ in 0..20 {
+        let mut parts = [
+            col("dense").lt(lit(random.random_range(-5..40_i64))),
+            col("drifting").gt_eq(col("dense") - lit(10_i64)),
+            col("date").is_not_null(),
+            col("text").like(lit(ScalarValue::new_utf8view("%long%"))),
+            (col("id") % lit(5_i64)).eq(lit(1_i64)),
+            col("flag").or(col("float").gt(lit(20.0))),
+        ];
+        parts.shuffle(random);
+        let parts = parts.into_iter().take(random.random_range(1..6));
+        let query = table(random, 2000, 50, "").filter(parts.reduce(Expr::and).unwrap()).unwrap();
+        has_same_rows(&query, AMPLE, "-> filter(");
+    }
+}
+
 fn totals(table: DataFrame, keys: &[&str], counted: &str) -> DataFrame {
     let some = count_distinct(col("dense")).filter(col("flag")).build().unwrap().alias("some");
     let calls =

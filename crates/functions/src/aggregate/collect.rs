@@ -213,7 +213,11 @@ fn percentile(c: Call, modifiers: &Modifiers, method: Method, ascending: bool) -
         }
         let fractions: Vec<_> = wanted.list().iter().map(Value::float).collect();
         let results: Value = if let Method::Sketched(error) = method {
-            let values = sorted(values, ascending);
+            let mut values = sorted(values, ascending);
+            // Spark keeps the least value only if it is `<=` the next, which no NaN satisfies.
+            if matches!(values.get(1), Some(Value::Float(next)) if next.is_nan()) {
+                values.remove(0);
+            }
             let positions = quantiles::positions(values.len(), &fractions, error).into_iter();
             // Spark's sketch holds doubles.
             let held = |value: &State| match is_long {
