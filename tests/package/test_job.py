@@ -131,13 +131,14 @@ def test_vorder_is_written_in_its_own_session(
 
 
 def test_ctrl_c_cancels_the_tasks(api, enter_fabric, spark, tmp_path):
-    table = fragmented(table_in(tmp_path / "estate", "Sales/Lake/orders"), commits=20)
+    """The task needs far longer than the few seconds that Spark takes to end it."""
+    table = fragmented(table_in(tmp_path / "estate", "Sales/Lake/orders"), commits=80)
     enter_fabric(tmp_path / "estate", "--latency", "60ms")
     interrupt_when(spark.sparkContext.statusTracker().getActiveJobsIds)
     with pytest.raises(KeyboardInterrupt):
         api.maintain(spark=spark, scale_out=True, max_requests=1)
     assert api.runs().rows[0]["status"] == "interrupted"
-    assert (len(log.files_live(table)), ids_in(table)) == (20, list(range(200)))
+    assert (len(log.files_live(table)), ids_in(table)) == (80, list(range(800)))
 
 
 def test_a_signature_reaches_the_executors(api, spark, lake, monkeypatch):  # noqa: F811
