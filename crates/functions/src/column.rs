@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder, BooleanArray, ListArray, MapArray,
-    NullArray, NullBufferBuilder, PrimitiveArray, StringViewArray, StringViewBuilder, StructArray,
+    Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder, BooleanArray, GenericListArray,
+    ListArray, MapArray, NullArray, NullBufferBuilder, OffsetSizeTrait, PrimitiveArray,
+    StringViewArray, StringViewBuilder, StructArray,
 };
 use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
 use datafusion::arrow::datatypes::{
@@ -320,6 +321,13 @@ pub(crate) fn array_of(values: &[Value], ty: &Type) -> Result<ArrayRef> {
 
 pub(crate) fn scalar_of(value: &Value, ty: &Type) -> Result<ScalarValue> {
     Ok(ScalarValue::try_from_array(&array_of(std::slice::from_ref(value), ty)?, 0)?)
+}
+
+/// The values of all the lists. A sliced array's own `values` also has those that were cut off.
+pub fn list_values<O: OffsetSizeTrait>(lists: &GenericListArray<O>) -> ArrayRef {
+    let offsets = lists.value_offsets();
+    let (first, end) = (offsets[0].as_usize(), offsets[lists.len()].as_usize());
+    lists.values().slice(first, end - first)
 }
 
 /// Converts another Arrow flavour of a type, such as a dictionary, to the one used here.

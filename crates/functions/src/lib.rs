@@ -30,6 +30,7 @@ mod value;
 pub use aggregate::{Modifiers, Over, SortKey, aggregate};
 pub use cast::{assign, cast, coerce, try_cast};
 pub use coercion::{common_type, comparable, condition, key};
+pub use column::list_values;
 pub use display::{to_json, to_text};
 pub use error::{Error, REFUSAL, Result};
 pub use generator::{Generator, generator};

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use datafusion::logical_expr::Expr;
 use lakewarden_functions::{Settings, Type, Typed, coerce};
 use lakewarden_resolver::{self as resolver, Resolved};
+use lakewarden_tables::same_name;
 
 use crate::views::Declaration;
 use crate::{Error, Result};
@@ -61,10 +62,6 @@ pub(super) fn as_declared(
     });
     let values = values.collect::<Result<_>>()?;
     select(query, values)
-}
-
-pub(crate) fn same_name(left: &str, right: &str) -> bool {
-    left.to_lowercase() == right.to_lowercase()
 }
 
 /// Whether Spark converts `from` to `to` without being asked, because nothing can be lost.

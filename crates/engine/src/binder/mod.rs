@@ -14,7 +14,7 @@ use lakewarden_tables::{Catalog, Defaults, DeltaTable, Travel};
 use tokio_util::sync::CancellationToken;
 
 use self::columns::as_declared;
-pub(crate) use self::columns::{outputs, same_name, select};
+pub(crate) use self::columns::{outputs, select};
 use self::names::Names;
 use crate::bound::{BoundView, Inputs};
 use crate::cache::{self, Cache};

@@ -2,10 +2,10 @@
 
 use lakewarden_functions::{Type, Typed};
 use lakewarden_sql::Assignment;
+use lakewarden_tables::same_name;
 
 use super::convert::{Conversion, Matching, member, record};
 use super::target::Target;
-use crate::binder::same_name;
 use crate::{Error, Result};
 
 pub(super) struct Assigning<'a> {

@@ -1,8 +1,8 @@
 //! Converts a value for a table's column as Delta does: by a cast that fails rather than lose it.
 
 use lakewarden_functions::{self as functions, Settings, Type, Typed, call};
+use lakewarden_tables::same_name;
 
-use crate::binder::same_name;
 use crate::{Error, Result};
 
 /// How the fields of a value's structs find those of the column's.

@@ -8,13 +8,13 @@ use datafusion::common::ScalarValue;
 use lakewarden_functions::{Settings, Type, Typed, cast};
 use lakewarden_resolver::{Resolved, constant};
 use lakewarden_sql::{Expr, Insert, InsertColumns};
-use lakewarden_tables::{DeltaTable, Identity, InsertMode, Mismatch, WriteOptions};
+use lakewarden_tables::{DeltaTable, Identity, InsertMode, Mismatch, WriteOptions, same_name};
 
 use super::Runner;
 use super::convert::Matching;
 use super::target::Target;
 use super::writer::Writer;
-use crate::binder::{outputs, same_name};
+use crate::binder::outputs;
 use crate::{Error, Result};
 
 /// Rows with exactly a table's columns.

@@ -11,12 +11,12 @@ use lakewarden_sql::{
     Action, Assignment, Clause, Expr, Join, JoinCriteria, JoinKind, Literal, Merge, Plan,
     TableName, Transform,
 };
-use lakewarden_tables::{Edit, EditKind, Edited, Mismatch, Removal, RowChange, RowSet};
+use lakewarden_tables::{Edit, EditKind, Edited, Mismatch, Removal, RowChange, RowSet, same_name};
 
 use super::assign::unqualified;
 use super::edit::{Changes, Editing, Found, ensure_condition, ensure_of_one_row};
 use super::{Runner, counts};
-use crate::binder::{Binder, same_name};
+use crate::binder::Binder;
 use crate::{Error, Result, Rows, cache, given};
 
 /// Each would make a condition give another answer each time that it is tested.

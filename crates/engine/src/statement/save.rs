@@ -4,7 +4,7 @@ use datafusion::catalog::TableProvider;
 use lakewarden_sql::{
     CreateTable, Expr, Insert, InsertColumns, Literal, Plan, Save, SaveMethod, SaveMode, TableName,
 };
-use lakewarden_tables::{DeltaTable, InsertMode, Mismatch};
+use lakewarden_tables::{DeltaTable, InsertMode, Mismatch, same_name};
 
 use super::Runner;
 use super::convert::Matching;
@@ -12,7 +12,7 @@ use super::insert::Filling;
 use super::table::fields_of;
 use super::target::Target;
 use super::writer::Writer;
-use crate::binder::{outputs, same_name};
+use crate::binder::outputs;
 use crate::{Error, Result};
 
 impl Runner<'_> {

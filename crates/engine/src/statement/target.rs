@@ -4,10 +4,10 @@ use datafusion::catalog::TableProvider;
 use lakewarden_functions::{Settings, Type, Typed};
 use lakewarden_resolver::{self as resolver, BoxError, Resolved, Source, TimeTravel};
 use lakewarden_sql::{Expr, Plan, Select, TableName};
-use lakewarden_tables::DeltaTable;
+use lakewarden_tables::{DeltaTable, same_name};
 
 use super::convert::{Conversion, Matching};
-use crate::binder::{outputs, same_name, select};
+use crate::binder::{outputs, select};
 use crate::{Error, Result};
 
 pub(super) struct Target<'a> {

@@ -21,7 +21,7 @@ use datafusion::logical_expr::{
 use super::Modifiers;
 use super::accumulators::passes;
 use crate::call::Call;
-use crate::column::conform;
+use crate::column::{conform, list_values};
 use crate::types::element_field;
 use crate::{Type, Typed};
 
@@ -206,11 +206,7 @@ impl GroupsAccumulator for Gathered {
     fn merge_batch(&mut self, states: &[ArrayRef], groups: &[usize], count: usize) -> Result<()> {
         self.group_count = count;
         // A spill may have moved each list's values differently, so each is cut to its own.
-        let own_values = |state: &ArrayRef| {
-            let (lists, ends) = (state.as_list::<i32>(), state.as_list::<i32>().offsets());
-            lists.values().slice(ends[0] as usize, (ends[lists.len()] - ends[0]) as usize)
-        };
-        let columns: Vec<_> = states.iter().map(own_values).collect();
+        let columns: Vec<_> = states.iter().map(|it| list_values(it.as_list::<i32>())).collect();
         let lengths = states[0].as_list::<i32>().offsets().lengths();
         let groups = lengths.zip(groups).flat_map(|(length, group)| repeat_n(*group, length));
         self.add(&columns, groups.enumerate())

@@ -19,6 +19,7 @@ use datafusion::logical_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, Expr, ExprSchemable, GroupsAccumulator,
     LogicalPlan, Signature, Volatility,
 };
+use lakewarden_functions::list_values;
 
 use crate::pipeline::chunk::{Codes, take_rows};
 use crate::pipeline::keys::{KeyTable, can_be_key};
@@ -158,12 +159,6 @@ fn counted(values: &ArrayRef, filter: Option<&BooleanArray>) -> Result<(ArrayRef
     Ok((take_rows(values, &rows)?, Some(rows)))
 }
 
-/// All the values of some states.
-fn elements(states: &LargeListArray) -> ArrayRef {
-    let offsets = states.value_offsets();
-    states.values().slice(offsets[0] as usize, (offsets[states.len()] - offsets[0]) as usize)
-}
-
 impl GroupsAccumulator for Seen {
     fn update_batch(
         &mut self,
@@ -186,7 +181,7 @@ impl GroupsAccumulator for Seen {
         let states = states[0].as_list::<i64>();
         let lengths = groups.iter().zip(states.offsets().lengths());
         let groups = lengths.flat_map(|(&group, length)| std::iter::repeat_n(group as i32, length));
-        self.add(elements(states), groups.collect())
+        self.add(list_values(states), groups.collect())
     }
 
     fn convert_to_state(
@@ -225,7 +220,7 @@ impl Accumulator for Seen {
     }
 
     fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
-        self.table.number(&[elements(states[0].as_list())]).map(drop)
+        self.table.number(&[list_values(states[0].as_list::<i64>())]).map(drop)
     }
 
     fn state(&mut self) -> Result<Vec<ScalarValue>> {
