@@ -12,6 +12,7 @@ from bench.markdown import ratio, table
 WIDE = [f"c{number}" for number in range(WIDE_COLUMNS)]
 BY_USER = "PARTITION BY user_id ORDER BY second, id"
 TIME = "timestamp_seconds(second)"
+SOME = "(SELECT * FROM users WHERE user_id % 10 = 0)"
 LAST_KNOWN = "last_value(IF(id % 1000 = 0, id, NULL)) IGNORE NULLS"
 
 
@@ -52,6 +53,9 @@ JOINS = {
     "`EXISTS` or a condition": summary(
         "amount",
         "events e WHERE amount < 9 OR EXISTS (SELECT 1 FROM users u WHERE u.user_id = e.user_id)",
+    ),
+    "On either of two keys": summary(
+        "a.score - b.score % 7", f"{SOME} a JOIN {SOME} b ON a.team = b.team OR a.name = b.name"
     ),
     "Range": summary("period", "events JOIN periods ON second >= lo AND second < hi"),
     "`EXCEPT`": summary("visit % 9", "(SELECT visit FROM events EXCEPT SELECT id FROM events) t"),

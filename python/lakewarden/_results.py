@@ -101,8 +101,10 @@ class Rows(Result):
     def to_arrow(self) -> pyarrow.Table:
         import pyarrow
 
-        streams = map(pyarrow.ipc.open_stream, self._outcome.arrow())
-        return pyarrow.concat_tables(stream.read_all() for stream in streams)
+        return pyarrow.table(self)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._outcome.arrow()
 
     def __repr__(self) -> str:
         *lines, count = str(self).splitlines() or [""]

@@ -1,5 +1,6 @@
 //! The commands. Each is a function from options to a plain result, which a front end shows.
 
+mod allocator;
 mod audit;
 mod catalog;
 mod command_line;
@@ -37,9 +38,6 @@ use crate::options::NoTarget;
 pub use crate::outcome::{Outcome, View};
 pub use crate::output::{Exit, Problem, Stream, redirect};
 pub use crate::spark::{Spark, carry_out};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Maintains every Delta table in every lakehouse, without Spark.
 #[derive(Debug, Parser)]

@@ -7,6 +7,7 @@ use clap::Args;
 use lakewarden_estate::{Estate, Target};
 use lakewarden_maintain::{Limits, Maintenance, Report, Status};
 use lakewarden_report::{full_summary, summary};
+use lakewarden_store::parallel::CORES;
 use sysinfo::{MemoryRefreshKind, System};
 
 use crate::options::{Age, File, Selected, Selection, Size};
@@ -146,9 +147,9 @@ fn maintain(
 pub fn limits(memory: Option<Size>) -> Result<Limits, WrongCall> {
     check_memory(memory)?;
     let memory = memory.map_or_else(|| available_memory() / 10 * 6, |size| size.0);
-    crate::process::fit_allocator_to(memory);
+    crate::allocator::fit_allocator_to(memory);
     // More tables than cores, since each commit waits for the disk.
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let cores = *CORES;
     Ok(Limits {
         memory,
         tables_at_once: (8 * cores).min(128),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use arrow::buffer::Buffer;
+use arrow::array::RecordBatch;
 use serde::Serialize;
 
 use crate::output::Exit;
@@ -16,15 +16,12 @@ pub struct Outcome {
     _recorder: Recorder,
 }
 
-/// All of one schema, and each in pieces.
-pub type IpcStreams<'a> = Box<dyn Iterator<Item = anyhow::Result<Vec<Buffer>>> + Send + 'a>;
-
 pub trait View: Send + Sync {
     fn write(&self, as_json: bool, out: &mut dyn Write) -> anyhow::Result<()>;
 
-    /// The rows, if the result is a query's.
-    fn arrow(&self) -> Option<IpcStreams<'_>> {
-        None
+    /// At least one batch, if the result is a query's.
+    fn arrow(&self) -> anyhow::Result<Vec<RecordBatch>> {
+        Ok(Vec::new())
     }
 }
 

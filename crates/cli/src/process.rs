@@ -50,15 +50,3 @@ pub fn survive_file_size_limit() {
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
     }
 }
-
-/// The allocator keeps freed memory for a second, which is fast but can take half of a small limit.
-pub fn fit_allocator_to(memory_limit: u64) {
-    const MI_OPTION_PURGE_DELAY: libc::c_int = 15;
-    unsafe extern "C" {
-        fn mi_option_set(option: libc::c_int, value: libc::c_long);
-    }
-    if memory_limit < 1 << 30 {
-        // SAFETY: mimalloc, the global allocator, checks the option's number and keeps it stable.
-        unsafe { mi_option_set(MI_OPTION_PURGE_DELAY, 0) }
-    }
-}

@@ -14,7 +14,7 @@ use lakewarden_maintain::counted;
 use lakewarden_report::{Grid, json_objects, plain};
 
 use crate::options::File;
-use crate::outcome::{IpcStreams, Outcome, View};
+use crate::outcome::{Outcome, View};
 use crate::output::WrongCall;
 use crate::run::{Embedded, SessionOptions, interruptible};
 
@@ -69,20 +69,18 @@ fn is_file_name(query: &str) -> bool {
 
 impl View for Rows {
     fn write(&self, as_json: bool, out: &mut dyn Write) -> anyhow::Result<()> {
-        let print = &mut |text: String| Ok(out.write_all(text.as_bytes())?);
-        if as_json { print_json(self, print) } else { print_table(self, print) }
+        if as_json { print_json(self, out) } else { print_table(self, out) }
     }
 
-    fn arrow(&self) -> Option<IpcStreams<'_>> {
-        Some(Box::new(self.to_ipc().map(|stream| Ok(stream?))))
+    fn arrow(&self) -> anyhow::Result<Vec<RecordBatch>> {
+        Ok(self.to_arrow()?)
     }
 }
 
-type Print<'a> = &'a mut dyn FnMut(String) -> anyhow::Result<()>;
-
-fn print_table(rows: &Rows, print: Print<'_>) -> anyhow::Result<()> {
+fn print_table(rows: &Rows, out: &mut dyn Write) -> anyhow::Result<()> {
     use Type::{Byte, Decimal, Double, Float, Int, Long, Short};
 
+    let mut print = |text: String| Ok(out.write_all(text.as_bytes())?);
     if rows.columns.is_empty() {
         return Ok(());
     }
@@ -115,7 +113,7 @@ fn explanation(rows: &Rows) -> anyhow::Result<Option<String>> {
     Ok(text.filter(|text| text.contains('\n')))
 }
 
-fn print_json(rows: &Rows, print: Print<'_>) -> anyhow::Result<()> {
+fn print_json(rows: &Rows, out: &mut dyn Write) -> anyhow::Result<()> {
     let names: Vec<_> = rows.columns.iter().map(|column| column.name.as_str()).collect();
     let mut seen = HashSet::new();
     if let Some(name) = names.iter().find(|name| !seen.insert(**name)) {
@@ -123,10 +121,12 @@ fn print_json(rows: &Rows, print: Print<'_>) -> anyhow::Result<()> {
     }
     let (mut before, mut end) = ("[", "[]\n");
     for page in pages(rows, to_json) {
-        print(format!("{before}{}", json_objects(&names, &page?)))?;
+        let objects = json_objects(&names, &page?)?;
+        out.write_all(before.as_bytes())?;
+        out.write_all(&objects)?;
         (before, end) = (",", "\n]\n");
     }
-    print(end.into())
+    Ok(out.write_all(end.as_bytes())?)
 }
 
 type Conversion<T> = fn(&dyn Array, &Type, &Settings) -> lakewarden_functions::Result<Vec<T>>;

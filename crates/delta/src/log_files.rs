@@ -87,10 +87,15 @@ impl LogFiles {
 
     /// With every version up to its latest. That takes another listing if some were left out.
     pub(crate) fn whole(&self, store: &dyn Store) -> Result<Cow<'_, Self>> {
-        if self.listed_from == 0 {
+        self.back_to(store, 0)
+    }
+
+    /// As [`LogFiles::whole`], but versions before `first` may be left out.
+    pub(crate) fn back_to(&self, store: &dyn Store, first: u64) -> Result<Cow<'_, Self>> {
+        if self.listed_from <= first {
             return Ok(Cow::Borrowed(self));
         }
-        let log = Self::list(store)?;
+        let log = Self::list_from(store, first)?;
         match self.latest() {
             Some((version, file)) if log.contains(version, file) => {
                 Ok(Cow::Owned(log.up_to(version)))
@@ -172,7 +177,7 @@ impl LogFiles {
         checkpoint.into_iter().chain(commit).max_by_key(|(version, _)| *version)
     }
 
-    /// The log as it was when `version` was its latest. It must have been listed whole.
+    /// The log as it was when `version` was its latest. It must be listed that far back.
     pub(crate) fn up_to(mut self, version: u64) -> Self {
         self.commits.retain(|commit, _| *commit <= version);
         self.checkpoints.retain(|checkpoint| checkpoint.version <= version);

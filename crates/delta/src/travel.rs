@@ -73,8 +73,15 @@ impl LogFiles {
 
 impl Table {
     /// The table as it was at `version`.
-    pub fn load_version(store: Arc<dyn Store>, log: LogFiles, version: u64) -> Result<Self> {
-        let log = log.whole(store.as_ref())?.into_owned();
+    pub fn load_version(store: Arc<dyn Store>, mut log: LogFiles, version: u64) -> Result<Self> {
+        // Far more than the usual distance between checkpoints.
+        const NEARBY_VERSIONS: u64 = 1000;
+        let reaches = |log: &LogFiles| log.replayable().is_some_and(|it| it.contains(&version));
+        for first in [version.saturating_sub(NEARBY_VERSIONS), 0] {
+            if !reaches(&log) {
+                log = log.back_to(store.as_ref(), first)?.into_owned();
+            }
+        }
         let versions = replayable(&log)?;
         if !versions.contains(&version) {
             let (first, last) = versions.into_inner();

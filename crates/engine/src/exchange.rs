@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use datafusion::arrow::buffer::Buffer;
 use datafusion::arrow::compute::{CastOptions, cast_with_options, concat_batches};
 use datafusion::arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use datafusion::arrow::error::ArrowError;
 use datafusion::arrow::ipc::reader::StreamReader;
-use datafusion::arrow::ipc::writer::{StreamEncoder, StreamWriter};
+use datafusion::arrow::ipc::writer::StreamWriter;
 use lakewarden_functions::Type;
 use lakewarden_resolver::Column;
+use lakewarden_store::parallel;
 
 pub(crate) fn schema(columns: &[Column]) -> SchemaRef {
     let fields = columns.iter().map(|column| field(&column.name, &column.data_type));
@@ -64,27 +64,14 @@ pub(crate) fn encode(batch: &RecordBatch, out: Vec<u8>) -> Result<Vec<u8>, Arrow
 }
 
 impl crate::Rows {
-    /// The rows as one or more IPC streams, each in pieces that mostly are the rows' own memory.
-    pub fn to_ipc(&self) -> impl Iterator<Item = Result<Vec<Buffer>, ArrowError>> + Send {
-        const STREAM_BYTES: usize = 4 << 20;
-        let (schema, mut batches) = (schema(&self.columns), self.batches.iter());
-        (0..).map_while(move |number| {
-            (number == 0 || batches.len() > 0).then(|| {
-                let (mut encoder, mut pieces) = (StreamEncoder::try_new(&schema)?, Vec::new());
-                let mut bytes = 0;
-                for batch in &mut batches {
-                    let batch = convert(batch.columns(), batch.num_rows(), &schema)?;
-                    let more = encoder.encode(&batch)?;
-                    bytes += more.iter().map(Buffer::len).sum::<usize>();
-                    pieces.extend(more);
-                    if bytes >= STREAM_BYTES {
-                        break;
-                    }
-                }
-                pieces.extend(encoder.finish()?);
-                Ok(pieces)
-            })
-        })
+    /// At least one batch. Most columns are the rows' own memory, but text is copied.
+    pub fn to_arrow(&self) -> Result<Vec<RecordBatch>, ArrowError> {
+        let schema = schema(&self.columns);
+        if self.batches.is_empty() {
+            return Ok(vec![RecordBatch::new_empty(schema)]);
+        }
+        let plain = |batch: &RecordBatch| convert(batch.columns(), batch.num_rows(), &schema);
+        parallel::map(&self.batches, *parallel::CORES, plain).into_iter().collect()
     }
 }
 

@@ -17,6 +17,7 @@ use datafusion::physical_plan::{ExecutionPlan, displayable, execute_stream_parti
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use lakewarden_functions::stopping;
+use lakewarden_store::parallel::CORES;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -57,9 +58,8 @@ impl Executor {
             .with_disk_manager_builder(disk.with_max_temp_directory_size(u64::MAX))
             .build_arc()?;
         let streams = bytes / MEMORY_PER_STREAM;
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // DataFusion plans the joins and aggregates that can spill only for two or more.
-        let partitions = cores.min(streams).max(2);
+        let partitions = (*CORES).min(streams).max(2);
         let capacity = u16::try_from(streams / partitions).unwrap_or(u16::MAX).max(1);
         Ok(Self {
             planner: Arc::new(Planner::new(runtime, partitions, &memory)),

@@ -4,6 +4,7 @@
 //! an Arrow IPC stream of its arguments, with the settings as the schema's metadata. A reply is a
 //! zero byte and a stream of one column, or any other byte and an error as text.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -16,6 +17,7 @@ use datafusion::common::{Result, exec_datafusion_err, exec_err};
 use datafusion::logical_expr::{
     ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
+use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr};
 use lakewarden_functions::{Type, Typed};
 use lakewarden_resolver::{BoxError, UserFunction};
 use lakewarden_tables::Defaults;
@@ -116,6 +118,16 @@ struct Kernel {
     evaluator: Evaluator,
     arguments: SchemaRef,
     signature: Signature,
+}
+
+/// Whether it is a call of a pandas or Arrow function of whole columns, which takes so little
+/// time for each row that the trip to Python outweighs a batch.
+pub(crate) fn takes_columns(expr: &PhysicalExprRef) -> bool {
+    const EVAL_TYPES: [i32; 4] = [200, 204, 250, 251];
+    let call = expr.downcast_ref::<ScalarFunctionExpr>();
+    let function = call.map(|call| call.fun().inner().as_ref() as &dyn Any);
+    let kernel = function.and_then(|function| function.downcast_ref::<Kernel>());
+    kernel.is_some_and(|kernel| EVAL_TYPES.contains(&kernel.function.eval_type))
 }
 
 impl Kernel {

@@ -23,6 +23,7 @@ use crate::{
     Audience, Check, Discovery, Error, Filter, Remark, Result, Settings, Target, doctor, local,
 };
 use lakewarden_store::parallel;
+use lakewarden_store::parallel::CORES;
 
 const MOST_REQUESTS: usize = 4096;
 /// Each has threads of its own.
@@ -73,8 +74,7 @@ impl Estate {
     pub fn explore(&self, targets: &[Target], filter: &Filter) -> Exploration {
         let resolver = Resolver::new(self);
         let found = self.search(&resolver, targets, &|_| false);
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        explore(targets, found, filter, resolver.tenant.get(), self.threads(targets).max(cores))
+        explore(targets, found, filter, resolver.tenant.get(), self.threads(targets).max(*CORES))
     }
 
     /// An access token, without its scheme.

@@ -105,7 +105,7 @@ class _Call:
             for position, keyword in enumerate(self.keywords)
         )
         if self.kind not in _AGGREGATES:
-            data = _stream(self.arguments.schema, [self.arguments])
+            data = _stream(self.arguments.schema, self._pieces(self.arguments))
         elif len(self.arguments.column(0).flatten()):
             data = b"".join(self._groups([], self.arguments.columns)) + _int(0)
         else:

@@ -305,6 +305,28 @@ fn integers(values: Vec<i64>, nulls: Option<NullBuffer>, ty: &Type) -> ArrayRef 
     }
 }
 
+/// Converts a column of integers, dates or times in a tight loop, null slots included. Gives
+/// nothing unless every value converts.
+#[inline]
+pub(crate) fn map_integers(
+    array: &dyn Array,
+    ty: &Type,
+    convert: impl Fn(i64) -> Option<i64>,
+) -> Option<ArrayRef> {
+    let mut all_convert = true;
+    let mut each = |number| {
+        let converted = convert(number);
+        all_convert &= converted.is_some();
+        converted.unwrap_or_default()
+    };
+    let values = match Reader::new(array).ok()?.data {
+        Data::I32(values) => values.iter().map(|&number| each(number.into())).collect(),
+        Data::I64(values) => values.iter().map(|&number| each(number)).collect(),
+        _ => return None,
+    };
+    all_convert.then(|| integers(values, array.nulls().cloned(), ty))
+}
+
 pub(crate) fn primitive<T: ArrowPrimitiveType>(
     values: Vec<T::Native>,
     nulls: Option<NullBuffer>,
@@ -337,4 +359,17 @@ pub(crate) fn conform(array: ArrayRef) -> Result<ArrayRef> {
         return Ok(array);
     }
     Ok(datafusion::arrow::compute::cast(&array, &arrow)?)
+}
+
+/// Where each of `count` numbers starts among the sorted rows and where the last ends, and the rows.
+pub fn by_number(numbers: &[u32], count: usize) -> (Vec<u32>, Vec<u32>) {
+    let mut starts = vec![0; count + 1];
+    numbers.iter().for_each(|&number| starts[number as usize] += 1);
+    (1..=count).for_each(|number| starts[number] += starts[number - 1]);
+    let mut rows = vec![0; numbers.len()];
+    for (row, &number) in numbers.iter().enumerate().rev() {
+        starts[number as usize] -= 1;
+        rows[starts[number as usize] as usize] = row as u32;
+    }
+    (starts, rows)
 }

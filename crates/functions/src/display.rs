@@ -48,6 +48,7 @@ fn json(value: &Value, ty: &Type, settings: &Settings) -> Json {
             }
             crate::decimal::to_double(*digits, ty.digits().1).into()
         }
+        (Value::Float(number), Type::Double) if number.is_finite() => (*number).into(),
         (Value::Float(number), _) if number.is_finite() => text().parse().unwrap_or(*number).into(),
         (_, Type::Array(element)) => items.map(|item| json(item, element, settings)).collect(),
         (_, Type::Map(key, inner)) => items

@@ -14,6 +14,9 @@ use crate::types::{element_field, struct_fields};
 use crate::value::Value;
 use crate::{Result, Settings, Type, Typed};
 
+/// The column that `explode` makes of an array.
+pub(crate) const ELEMENT: &str = "col";
+
 pub struct Generator {
     /// An array of structs, whose fields have the names that Spark gives the generated columns.
     pub rows: Typed,
@@ -61,7 +64,7 @@ pub fn generator(
 
 fn explode(c: Call, with_position: bool) -> Result<Typed> {
     let mut columns = match c.ty(0).clone() {
-        Type::Array(element) => vec![("col".to_owned(), *element)],
+        Type::Array(element) => vec![(ELEMENT.to_owned(), *element)],
         Type::Map(key, value) => vec![("key".to_owned(), *key), ("value".to_owned(), *value)],
         _ => return Err(c.mismatch("an array or a map")),
     };

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
+use lakewarden_store::parallel::CORES;
 use lakewarden_store::{MemoryBudget, Reservation};
 use serde::{Deserialize, Serialize};
 
@@ -103,7 +104,7 @@ pub(crate) struct Budget<'a> {
 
 impl<'a> Budget<'a> {
     pub fn new(limits: Limits, rewrite_memory: u64, progress: &'a dyn Progress) -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;
+        let cores = *CORES as u64;
         let seconds =
             limits.deadline.map(|end| end.saturating_duration_since(Instant::now()).as_secs());
         let in_time = seconds.map_or(u64::MAX, |it| it.max(8).saturating_mul(SORTED_PER_SECOND));

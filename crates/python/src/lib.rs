@@ -4,13 +4,14 @@ mod callbacks;
 mod waiting;
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::sync::Arc;
 
+use arrow::array::{RecordBatch, RecordBatchIterator};
+use arrow::ffi_stream::FFI_ArrowArrayStream;
 use lakewarden_cli::{Exit, FrontEnd, Problem};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::PyCapsule;
 
 use self::callbacks::Session;
 
@@ -33,16 +34,17 @@ impl Outcome {
         py.detach(|| Ok(console::strip_ansi_codes(&self.written(false)?).into_owned()))
     }
 
-    fn arrow<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyBytes>>> {
-        let (mut streams, mut copies) = (self.0.view().arrow().into_iter().flatten(), Vec::new());
-        while let Some(stream) = py.detach(|| streams.next()) {
-            let pieces = stream.map_err(|error| raise(error.into()))?;
-            let length = pieces.iter().map(|piece| piece.len()).sum();
-            copies.push(PyBytes::new_with(py, length, |mut room| {
-                Ok(pieces.iter().try_for_each(|piece| room.write_all(piece))?)
-            })?);
-        }
-        Ok(copies)
+    /// A query's rows, by Arrow's C stream interface.
+    fn arrow<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
+        let batches = py.detach(|| self.0.view().arrow()).map_err(|error| raise(error.into()))?;
+        let schema = batches.first().map(RecordBatch::schema);
+        let schema = schema.ok_or_else(|| PyValueError::new_err("this is not a query's result"))?;
+        let reader = RecordBatchIterator::new(batches.into_iter().map(Ok), schema);
+        PyCapsule::new_with_value(
+            py,
+            FFI_ArrowArrayStream::new(Box::new(reader)),
+            c"arrow_array_stream",
+        )
     }
 }
 

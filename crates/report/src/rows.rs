@@ -54,11 +54,17 @@ fn cell(value: &Option<String>) -> String {
 }
 
 /// Objects of a JSON array, a line each. Columns of one name all appear, as in Spark's `toJSON`.
-pub fn json_objects(names: &[&str], rows: &[Vec<Value>]) -> String {
-    let keys: Vec<_> = names.iter().map(|name| Value::from(*name).to_string()).collect();
-    let object = |row: &Vec<Value>| {
-        let fields = keys.iter().zip(row).map(|(key, value)| format!("{key}: {value}"));
-        format!("\n  {{{}}}", fields.collect::<Vec<_>>().join(", "))
-    };
-    rows.iter().map(object).collect::<Vec<_>>().join(",")
+pub fn json_objects(names: &[&str], rows: &[Vec<Value>]) -> serde_json::Result<Vec<u8>> {
+    let keys: Vec<_> = names.iter().map(|name| format!("{}: ", Value::from(*name))).collect();
+    let mut text = Vec::new();
+    for (number, row) in rows.iter().enumerate() {
+        text.extend_from_slice(if number == 0 { b"\n  {" } else { b",\n  {" });
+        for (at, (key, value)) in keys.iter().zip(row).enumerate() {
+            text.extend_from_slice(if at == 0 { b"" } else { b", " });
+            text.extend_from_slice(key.as_bytes());
+            serde_json::to_writer(&mut text, value)?;
+        }
+        text.push(b'}');
+    }
+    Ok(text)
 }

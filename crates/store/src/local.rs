@@ -4,17 +4,16 @@ use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read as _, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, PoisonError, RwLock};
+use std::sync::{PoisonError, RwLock};
 use std::thread::{self, JoinHandle};
 use std::time::UNIX_EPOCH;
 
 use bytes::Bytes;
 use uuid::Uuid;
 
+use crate::parallel::CORES;
 use crate::{Entry, EntryKind, Error, Read, Result, Store, Upload, parallel, path};
 
-static CORES: LazyLock<usize> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 /// Less than this is done sooner than a thread starts.
 const ENTRIES_PER_TASK: usize = 128;
 const FOLDERS_PER_TASK: usize = 8;

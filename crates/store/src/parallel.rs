@@ -1,7 +1,11 @@
 //! Plain threads for work that waits on storage. Work that computes goes to rayon's pool.
 
 use std::panic::resume_unwind;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+/// Asked once, since the answer takes reading several files.
+pub static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
 /// Applies `work` to each item on up to `threads` threads, and keeps the order.
 pub fn map<T: Send, R: Send>(

@@ -31,6 +31,7 @@ pub use files::{FileInfo, FileRead, FileTable, FileWrite, Fs, parses_text, with_
 pub use formula::Partitions;
 pub use names::{Defaults, LakehouseInfo, WorkspaceInfo};
 pub use padding::{ensure_unpadded, pad_comparisons, trace};
+pub use scan::Parts;
 pub use scan::calendar::LegacyCalendar;
 pub use snapshot::Identity;
 pub use table::DeltaTable;

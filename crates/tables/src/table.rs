@@ -14,7 +14,7 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 
 use crate::columns::{Column, GENERATION, padded_width};
-use crate::scan::{self, Scan};
+use crate::scan::{self, Parts, Scan};
 use crate::snapshot::Snapshot;
 use crate::{Error, Identity, Result};
 
@@ -24,13 +24,16 @@ pub struct DeltaTable {
     pub(crate) schema: SchemaRef,
     /// Without dictionaries.
     pub(crate) plain_schema: SchemaRef,
+    /// The columns that are read only in part.
+    pub(crate) parts: Arc<[(usize, Parts)]>,
 }
 
 impl DeltaTable {
     pub(crate) fn new(snapshot: Snapshot) -> Arc<Self> {
         let fields: Vec<_> = snapshot.columns.iter().map(Column::to_arrow).collect();
         let schema = SchemaRef::new(Schema::new(fields));
-        Arc::new(Self { plain_schema: schema.clone(), schema, snapshot: snapshot.into() })
+        let (snapshot, parts) = (snapshot.into(), Arc::default());
+        Arc::new(Self { plain_schema: schema.clone(), schema, snapshot, parts })
     }
 
     /// `workspace/lakehouse/[schema/]table` where known, else a location.
@@ -64,6 +67,11 @@ impl DeltaTable {
         });
         let schema = Schema::new(fields.collect::<Vec<_>>()).into();
         Arc::new(Self { schema, ..self.clone() })
+    }
+
+    /// The same table, for a query that reads only these parts of these columns.
+    pub fn with_parts(&self, parts: Vec<(usize, Parts)>) -> Arc<Self> {
+        Arc::new(Self { parts: parts.into(), ..self.clone() })
     }
 
     /// What a column holds in a row that is written without it, unless that is null.

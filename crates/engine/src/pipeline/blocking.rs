@@ -17,7 +17,8 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt, future};
 use parking_lot::Mutex;
 
-use super::chunk::{Batches, Chunk, batch_of, compact_batch};
+use super::chunk::{Batches, Chunk, batch_of};
+use super::compact::compact_batch;
 use super::exec::cooperative;
 use super::group::Merge;
 use super::keys::can_be_key;

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, UInt32Array, make_array,
-    new_null_array,
+    Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, UInt32Array, new_null_array,
 };
 use datafusion::arrow::buffer::ScalarBuffer;
 use datafusion::arrow::compute::{cast, concat, take};
 use datafusion::arrow::datatypes::{DataType, Int32Type, Schema, SchemaRef};
 use datafusion::common::Result;
+
+use super::compact::compact_batch;
 
 pub(crate) type Codes = ScalarBuffer<u32>;
 pub(super) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
@@ -248,35 +249,4 @@ impl Importer {
 /// The values with one null after them.
 pub(super) fn with_null(values: &dyn Array) -> Result<ArrayRef> {
     Ok(concat(&[values, &new_null_array(values.data_type(), 1)])?)
-}
-
-/// The same values, without the larger buffers that they may be a part of.
-pub(crate) fn compact(array: &ArrayRef) -> Result<ArrayRef> {
-    let is_loose = match array.as_string_view_opt() {
-        Some(text) => text.views().inner().capacity() > 2 * size_of_val(&text.views()[..]),
-        None if array.data_type().is_nested() => true,
-        None => array.get_buffer_memory_size() > 2 * array.to_data().get_slice_memory_size()?,
-    };
-    compact_within(match is_loose {
-        true => take_rows(array, &(0..array.len() as u32).collect())?,
-        false => array.clone(),
-    })
-}
-
-fn compact_within(array: ArrayRef) -> Result<ArrayRef> {
-    if let Some(text) = array.as_string_view_opt() {
-        return Ok(Arc::new(text.gc()));
-    }
-    if !array.data_type().is_nested() {
-        return Ok(array);
-    }
-    let data = array.to_data();
-    let children = data.child_data().iter().cloned().map(make_array).map(compact_within);
-    let children = children.map(|child| Ok(child?.to_data())).collect::<Result<_>>()?;
-    Ok(make_array(data.into_builder().child_data(children).build()?))
-}
-
-pub(crate) fn compact_batch(batch: &RecordBatch) -> Result<RecordBatch> {
-    let columns = batch.columns().iter().map(compact).collect::<Result<_>>()?;
-    batch_of(batch.schema_ref(), columns, batch.num_rows())
 }

@@ -54,6 +54,8 @@ pub(super) enum Step {
     Filter(Arc<Condition>, Vec<usize>),
     Project(Vec<Arc<Computation>>),
     Lookup(Lookup),
+    /// Joins several chunks into one.
+    Gather,
 }
 
 #[derive(Clone)]
@@ -142,6 +144,7 @@ impl Step {
     fn apply(&self, chunks: ChunkStream, context: &Arc<TaskContext>) -> ChunkStream {
         match self {
             Self::Lookup(lookup) => lookup.apply(chunks, context),
+            Self::Gather => gathered(chunks, context.session_config().batch_size()),
             Self::Project(columns) => {
                 let mut columns = start_all(columns);
                 let mut project = move |chunk: Chunk| {
@@ -162,6 +165,26 @@ impl Step {
             }
         }
     }
+}
+
+fn gathered(chunks: ChunkStream, batch_size: usize) -> ChunkStream {
+    const BATCHES: usize = 12;
+    const BYTES_PER_ROW: usize = 32;
+    let most_rows = BATCHES * batch_size;
+    let next = stream::try_unfold(chunks.fuse(), move |mut chunks| async move {
+        let (mut parts, mut rows, mut bytes) = (Vec::new(), 0, 0);
+        while rows < most_rows
+            && bytes < most_rows * BYTES_PER_ROW
+            && let Some(chunk) = chunks.try_next().await?
+        {
+            rows += chunk.rows;
+            bytes +=
+                chunk.columns.iter().map(|it| it.values.get_buffer_memory_size()).sum::<usize>();
+            parts.push(chunk);
+        }
+        (rows > 0).then(|| Ok((Chunk::merge(&parts)?, chunks))).transpose()
+    });
+    next.boxed()
 }
 
 /// Copies out the values, and gathers small chunks into full batches.
@@ -294,6 +317,7 @@ impl DisplayAs for PipelineExec {
         for step in &self.steps {
             match step {
                 Step::Filter(predicate, _) => write!(f, " -> filter({})", predicate.written)?,
+                Step::Gather => write!(f, " -> gather")?,
                 Step::Project(_) => write!(f, " -> project")?,
                 Step::Lookup(Lookup { join, .. }) => {
                     write!(f, " -> lookup({}, {})", join.kind, list(&join.probe_keys))?

@@ -3,22 +3,24 @@
 use std::sync::Arc;
 
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 
-use super::Plan;
 use super::blocking::BlockingExec;
 use super::condition::Condition;
 use super::exec::{PipelineExec, Step};
 use super::group::with_aggregation;
 use super::join::{cancellable, with_lookup};
 use super::window::WindowExec;
+use super::{Plan, with_inputs};
+use crate::python::takes_columns;
 
 pub(crate) fn fuse(plan: Plan) -> Result<Plan> {
     let fused = plan.transform_up(|node| {
+        let node = with_large_batches(node)?;
         if let Some(pipeline) = absorb(&node)? {
             let pipeline = PipelineExec { properties: node.properties().clone(), ..pipeline };
             return Ok(Transformed::yes(Arc::new(pipeline) as Plan));
@@ -28,10 +30,26 @@ pub(crate) fn fuse(plan: Plan) -> Result<Plan> {
         }
         match BlockingExec::replacing(&node)? {
             Some(blocking) => Ok(Transformed::yes(Arc::new(blocking) as Plan)),
-            None => cancellable(node),
+            None => Ok(Transformed::yes(cancellable(node)?)),
         }
     });
     Ok(fused?.data)
+}
+
+/// Has a node that calls Python for each batch given fewer of them.
+fn with_large_batches(node: Plan) -> Result<Plan> {
+    let [input] = node.children()[..] else { return Ok(node) };
+    let search = node.apply_expressions(&mut |expr| {
+        let is_found = expr.exists(|part| Ok(takes_columns(part)))?;
+        Ok(if is_found { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+    });
+    if search? != TreeNodeRecursion::Stop {
+        return Ok(node);
+    }
+    let properties = input.properties().clone();
+    let mut pipeline = PipelineExec { properties, ..PipelineExec::continuing(input) };
+    pipeline.steps.push(Step::Gather);
+    with_inputs(node, vec![Arc::new(pipeline)])
 }
 
 /// A pipeline that ends with the node's work, if there is one worth having.

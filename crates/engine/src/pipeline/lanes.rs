@@ -103,3 +103,8 @@ pub(super) fn extremes(lane: &[i64], nulls: Option<&NullBuffer>) -> Option<(i64,
     };
     (least <= most).then_some((least, most))
 }
+
+/// The rows in which any of the keys is null.
+pub(super) fn any_null(keys: &[ArrayRef]) -> Option<NullBuffer> {
+    keys.iter().fold(None, |all, key| NullBuffer::union(all.as_ref(), key.nulls()))
+}

@@ -9,6 +9,7 @@
 
 mod blocking;
 mod chunk;
+mod compact;
 mod compute;
 mod condition;
 mod exec;
@@ -25,7 +26,8 @@ use std::sync::Arc;
 use datafusion::common::Result;
 use datafusion::physical_plan::{ChildrenPropertiesMode, ExecutionPlan, ReplaceChildrenOptions};
 
-pub(crate) use chunk::{Chunk, Origin, Vector, compact, compact_batch};
+pub(crate) use chunk::{Chunk, Origin, Vector};
+pub(crate) use compact::{compact, compact_batch};
 pub(crate) use exec::{ChunkSource, ChunkStream, PipelineExec};
 pub(crate) use fuse::fuse;
 pub(crate) use group::{as_distinct_count, count_in_tables};

@@ -15,7 +15,8 @@ use datafusion::physical_expr::LexOrdering;
 use lakewarden_functions::stopping;
 
 use super::blocking::{Blocking, Held};
-use super::chunk::{Batches, Chunk, Codes, compact_batch, merge_batches};
+use super::chunk::{Batches, Chunk, Codes, merge_batches};
+use super::compact::compact_batch;
 use super::lanes::{self, Lane};
 
 /// The most that finding the order takes for each row.
@@ -259,17 +260,4 @@ impl Sorter {
         }
         Ok(())
     }
-}
-
-/// Where each of `count` numbers starts among the sorted rows and where the last ends, and the rows.
-pub(super) fn by_number(numbers: &[u32], count: usize) -> (Vec<u32>, Vec<u32>) {
-    let mut starts = vec![0; count + 1];
-    numbers.iter().for_each(|&number| starts[number as usize] += 1);
-    (1..=count).for_each(|number| starts[number] += starts[number - 1]);
-    let mut rows = vec![0; numbers.len()];
-    for (row, &number) in numbers.iter().enumerate().rev() {
-        starts[number as usize] -= 1;
-        rows[starts[number as usize] as usize] = row as u32;
-    }
-    (starts, rows)
 }

@@ -17,6 +17,9 @@ use super::estimate::{Estimate, selectivity};
 /// The search is cubic in the number of relations.
 const MAX_RELATIONS: usize = 32;
 
+/// Holding the side that a semi join filters means marking its rows, and one thread yields them.
+const FILTERED_SIDE_COST: f64 = 1.5;
+
 /// The reordered plan, and the most rows that any of its joins is expected to hold.
 pub(super) fn choose(plan: LogicalPlan) -> Result<(LogicalPlan, f64)> {
     let mut search = Search { largest_build: 0.0 };
@@ -89,7 +92,9 @@ impl Search {
         let plan = match (plan, inputs) {
             (LogicalPlan::Join(join), [left, right]) => {
                 self.largest_build = self.largest_build.max(left.rows.min(right.rows));
-                if left.rows > right.rows { swapped(join)? } else { LogicalPlan::Join(join) }
+                let is_filtered = matches!(join.join_type, JoinType::LeftSemi | JoinType::LeftAnti);
+                let cost = left.rows * if is_filtered { FILTERED_SIDE_COST } else { 1.0 };
+                if cost > right.rows { swapped(join)? } else { LogicalPlan::Join(join) }
             }
             (plan, _) => plan,
         };

@@ -7,6 +7,7 @@ mod estimate;
 mod fences;
 mod guards;
 mod join_order;
+mod nested;
 mod order;
 mod recursion;
 
@@ -130,7 +131,7 @@ impl Planner {
         }
         let plan = pipeline::count_in_tables(guards::restore(plan)?)?;
         let reads_in_order = crate::cache::reads_in_order(&plan);
-        let plan = order::keep_sorts(dictionaries::read_coded(plan)?)?;
+        let plan = order::keep_sorts(dictionaries::read_coded(nested::read_in_part(plan)?)?)?;
         options.enable_round_robin_repartition = !reads_in_order && !plan.transformed;
         let plan =
             DefaultPhysicalPlanner::default().create_physical_plan(&plan.data, &state).await?;

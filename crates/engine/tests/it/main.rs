@@ -9,6 +9,7 @@ mod dry_run;
 mod frames;
 mod guards;
 mod limits;
+mod nested;
 mod operators;
 mod random_graphs;
 mod statements;

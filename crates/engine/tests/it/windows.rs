@@ -5,7 +5,7 @@ use lakewarden_engine::CacheMode;
 use crate::support::{AMPLE, STARVED, World};
 
 /// Each function, and its value in terms of a row's position `i` among its partition's `n`.
-const CASES: [(&str, &str); 16] = [
+const CASES: [(&str, &str); 19] = [
     ("row_number() OVER w", "i + 1"),
     ("rank() OVER (PARTITION BY p ORDER BY i DIV 3)", "i DIV 3 * 3 + 1"),
     ("dense_rank() OVER (PARTITION BY p ORDER BY i DIV 3)", "i DIV 3 + 1"),
@@ -28,6 +28,13 @@ const CASES: [(&str, &str); 16] = [
            OVER (PARTITION BY p ORDER BY i ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING)",
         "IF(i + pmod(-i, 2000) < n, i + pmod(-i, 2000), NULL)",
     ),
+    ("max(-i) OVER (PARTITION BY p ORDER BY i ROWS 9000 PRECEDING)", "-greatest(i - 9000, 0)"),
+    (
+        "min(IF(i % 700 = 3, i, NULL))
+           OVER (PARTITION BY p ORDER BY i ROWS BETWEEN 2 FOLLOWING AND 600 FOLLOWING)",
+        "IF(pmod(1 - i, 700) <= least(598, n - 3 - i), i + 2 + pmod(1 - i, 700), NULL)",
+    ),
+    ("median(i) OVER (PARTITION BY p)", "(n - 1) / 2"),
     ("cume_dist() OVER w", "(i + 1) / n"),
 ];
 

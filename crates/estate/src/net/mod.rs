@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use http::{Method, StatusCode};
+use lakewarden_store::parallel::CORES;
 use object_store::azure::{AzureAuthorizer, AzureCredential};
 use object_store::client::HttpRequestBody;
 use reqwest::Client;
@@ -57,9 +58,8 @@ pub struct Network {
 
 impl Network {
     pub fn new(settings: &Settings) -> crate::Result<Self> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let runtime = runtime::Builder::new_multi_thread()
-            .worker_threads(cores.div_ceil(2).min(8))
+            .worker_threads(CORES.div_ceil(2).min(8))
             .thread_name("network")
             .enable_all()
             .build()

@@ -1,6 +1,7 @@
 //! Aggregates that need all of a group's values.
 
 use super::fold::{Fold, State, distinct};
+use super::listed::of_values;
 use super::{Modifiers, SortKey, gather, quantiles};
 use crate::call::Call;
 use crate::error::{invalid, unsupported};
@@ -14,7 +15,8 @@ pub(super) const FUNCTIONS: &[F] = &[
         let (ty, c) = (Type::array(c.ty(0).clone()), c.shown_as("collect_list"));
         let list = match m.distinct || m.over.is_some() {
             true => {
-                values(&c).then(ty, |all| Ok(all.list().iter().cloned().collect())).plan(c, m)?
+                let all = |all: &State| Ok(all.list().iter().cloned().collect());
+                of_values(c.ty(0), ty, all).plan(c, m)?
             }
             false => gather::plan(c, m),
         };
@@ -61,11 +63,6 @@ pub(super) const FUNCTIONS: &[F] = &[
         )
     }),
 ];
-
-/// Collects the first argument where it is not null.
-fn values(c: &Call) -> Fold {
-    Fold::collecting(c.ty(0).clone(), |v| (!v[0].is_null()).then(|| v[0].owned()))
-}
 
 fn sorted(values: &State, ascending: bool) -> Vec<&State> {
     let mut values: Vec<_> = values.list().iter().collect();
@@ -167,7 +164,7 @@ fn mode(c: Call, modifiers: &Modifiers) -> Result<Typed> {
             .map(|run| run[0].clone())
             .into())
     };
-    values(&c).then(ty, commonest).plan(c, modifiers)
+    of_values(c.ty(0), ty, commonest).plan(c, modifiers)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -231,7 +228,7 @@ fn percentile(c: Call, modifiers: &Modifiers, method: Method, ascending: bool) -
         };
         Ok(if is_many { results } else { results.at(0).clone() })
     };
-    values(&c).then(ty, finish).plan(c, modifiers)
+    of_values(c.ty(0), ty, finish).plan(c, modifiers)
 }
 
 fn pick(numbers: &mut [f64], ascending: bool, fraction: f64, method: Method) -> f64 {

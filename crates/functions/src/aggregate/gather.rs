@@ -21,7 +21,7 @@ use datafusion::logical_expr::{
 use super::Modifiers;
 use super::accumulators::passes;
 use crate::call::Call;
-use crate::column::{conform, list_values};
+use crate::column::{by_number, conform, list_values};
 use crate::types::element_field;
 use crate::{Type, Typed};
 
@@ -93,18 +93,18 @@ impl AggregateUDFImpl for Function {
 }
 
 #[derive(Debug)]
-struct Gathered {
+pub(super) struct Gathered {
     elements: Vec<FieldRef>,
     /// For each element, the pieces that it arrived in.
     pieces: Vec<Vec<ArrayRef>>,
     /// The group of each row.
-    groups: Vec<usize>,
+    groups: Vec<u32>,
     group_count: usize,
     bytes: usize,
 }
 
 impl Gathered {
-    fn new(elements: &[FieldRef], group_count: usize) -> Self {
+    pub fn new(elements: &[FieldRef], group_count: usize) -> Self {
         let (elements, pieces) = (elements.to_vec(), vec![Vec::new(); elements.len()]);
         Self { elements, pieces, groups: Vec::new(), group_count, bytes: 0 }
     }
@@ -118,7 +118,7 @@ impl Gathered {
         let mut chosen = Vec::new();
         for (row, group) in rows {
             chosen.push(row as u32);
-            self.groups.push(group);
+            self.groups.push(group as u32);
         }
         let chosen = UInt32Array::from(chosen);
         for (pieces, column) in self.pieces.iter_mut().zip(columns) {
@@ -134,9 +134,9 @@ impl Gathered {
     fn lists(&mut self, emit_to: EmitTo, wanted: usize) -> Result<Vec<ArrayRef>> {
         let count = if let EmitTo::First(count) = emit_to { count } else { self.group_count };
         let rest = Self::new(&self.elements, self.group_count - count);
-        let Self { elements, mut pieces, groups, .. } = std::mem::replace(self, rest);
+        let Self { elements, mut pieces, groups, group_count, .. } = std::mem::replace(self, rest);
         if i32::try_from(groups.len()).is_err() {
-            return Err(exec_datafusion_err!("collect_list cannot hold {} values", groups.len()));
+            return Err(exec_datafusion_err!("an aggregate cannot hold {} values", groups.len()));
         }
         let whole = |(pieces, element): (&mut Vec<ArrayRef>, &FieldRef)| match take(pieces) {
             pieces if pieces.is_empty() => Ok(new_empty_array(element.data_type())),
@@ -144,10 +144,11 @@ impl Gathered {
         };
         let columns: Vec<_> =
             pieces.iter_mut().zip(&elements).map(whole).collect::<Result<_, _>>()?;
-        let later = groups.iter().enumerate().filter(|(_, group)| **group >= count);
-        self.add(&columns, later.map(|(row, group)| (row, group - count)))?;
+        let (starts, mut order) = by_number(&groups, group_count);
+        let later = order.split_off(starts[count] as usize).into_iter().map(|row| row as usize);
+        self.add(&columns, later.map(|row| (row, groups[row] as usize - count)))?;
 
-        let (offsets, mut order) = by_group(&groups, count);
+        let offsets = OffsetBuffer::new(starts[..=count].iter().map(|&it| it as i32).collect());
         if let [_, positions] = &columns[..] {
             let positions = positions.as_primitive::<Int64Type>().values();
             for ends in offsets.windows(2) {
@@ -162,20 +163,6 @@ impl Gathered {
         };
         columns.iter().zip(elements).take(wanted).map(list).collect()
     }
-}
-
-/// The rows of the first `count` groups, a group at a time, and where each group's begin.
-fn by_group(groups: &[usize], count: usize) -> (OffsetBuffer<i32>, Vec<u32>) {
-    let rows = || groups.iter().zip(0..).filter(|(group, _)| **group < count);
-    let mut lengths = vec![0; count];
-    rows().for_each(|(group, _)| lengths[*group] += 1);
-    let offsets = OffsetBuffer::<i32>::from_lengths(lengths);
-    let (mut next, mut order) = (offsets.to_vec(), vec![0; offsets[count] as usize]);
-    for (group, row) in rows() {
-        order[next[*group] as usize] = row;
-        next[*group] += 1;
-    }
-    (offsets, order)
 }
 
 fn with_own_text(data: ArrayData) -> Result<ArrayData> {
@@ -231,7 +218,7 @@ impl GroupsAccumulator for Gathered {
     }
 
     fn size(&self) -> usize {
-        self.bytes + self.groups.capacity() * size_of::<usize>()
+        self.bytes + self.groups.capacity() * size_of::<u32>()
     }
 }
 

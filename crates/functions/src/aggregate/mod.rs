@@ -6,6 +6,7 @@ mod choice;
 mod collect;
 mod fold;
 mod gather;
+mod listed;
 mod quantiles;
 mod sketch;
 mod sketch_bias;

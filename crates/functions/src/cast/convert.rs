@@ -109,17 +109,9 @@ impl Cast {
     }
 
     fn atomic(&self, value: &Value, from: &Type, to: &Type) -> Option<Value<'static>> {
-        let zone = |ty: &Type| if *ty == Type::Timestamp { self.settings.zone } else { Zone::UTC };
         match (from, to) {
             _ if from.is_datetime() && to.is_datetime() => {
-                let local = match from {
-                    Type::Date => value.int().checked_mul(DAY)?,
-                    _ => zone(from).to_local(value.int()),
-                };
-                Some(
-                    if *to == Type::Date { local.div_euclid(DAY) } else { zone(to).to_utc(local) }
-                        .into(),
-                )
+                between_datetimes(value.int(), from, to, self.settings.zone).map(Value::from)
             }
             (Type::Date, _) => None,
             (_, Type::Boolean) => Some((value.decimal() != 0 || value.float() != 0.0).into()),
@@ -183,6 +175,20 @@ impl Cast {
             _ => to.fit(long(number)?.into())?.into(),
         })
     }
+}
+
+#[inline]
+pub(super) fn between_datetimes(time: i64, from: &Type, to: &Type, zone: Zone) -> Option<i64> {
+    let local = match from {
+        Type::Date => time.checked_mul(DAY)?,
+        Type::Timestamp => zone.to_local(time),
+        _ => time,
+    };
+    Some(match to {
+        Type::Date => local.div_euclid(DAY),
+        Type::Timestamp => zone.to_utc(local),
+        _ => local,
+    })
 }
 
 fn from_interval(amount: i64, last: Unit, to: &Type) -> Option<Value<'static>> {

@@ -12,10 +12,10 @@ use datafusion::logical_expr::{Expr, lit};
 pub(crate) use self::convert::converter;
 pub(crate) use self::parse::{java_float, trim_blanks};
 use crate::call::{Call, Shortcut};
-use crate::column::primitive;
+use crate::column::{map_integers, primitive};
 use crate::error::{bad_data, invalid};
 use crate::value::Value;
-use crate::{Error, Result, Settings, Type, Typed, decimal, is_repeatable};
+use crate::{Error, Result, Settings, Type, Typed, Zone, decimal, is_repeatable};
 
 /// What happens to a value that does not fit.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -133,7 +133,7 @@ pub(crate) fn build(value: Typed, to: &Type, mode: Mode, settings: &Settings) ->
     }
     let call = if mode == Mode::Ansi && settings.ansi { call.or_null_unless_ansi() } else { call };
     let convert = converter(&from, to, mode, settings);
-    call.rows_after(to.clone(), decimal_shortcut(&from, to), move |v| convert(&v[0]))
+    call.rows_after(to.clone(), shortcut(&from, to, settings.zone), move |v| convert(&v[0]))
 }
 
 /// The words that stand for a time, such as `today`, which Spark knows only in constants.
@@ -163,14 +163,25 @@ fn is_native(from: &Type, to: &Type) -> bool {
     }
 }
 
-fn decimal_shortcut(from: &Type, to: &Type) -> Option<Shortcut> {
-    let (&Type::Decimal(_, scale), Type::Double) = (from, to) else { return None };
-    Some(Box::new(move |batch| {
-        let array = batch.columns[0].as_primitive::<Decimal128Type>();
-        let values =
-            array.values().iter().map(|&digits| decimal::to_double(digits, scale)).collect();
-        Some(primitive::<Float64Type>(values, array.nulls().cloned(), &Type::Double))
-    }))
+/// The commonest casts that are not Arrow's, a whole array at a time.
+fn shortcut(from: &Type, to: &Type, zone: Zone) -> Option<Shortcut> {
+    let (from, to) = (from.clone(), to.clone());
+    Some(match (&from, &to) {
+        (&Type::Decimal(_, scale), Type::Double) => Box::new(move |batch| {
+            let array = batch.columns[0].as_primitive::<Decimal128Type>();
+            let values =
+                array.values().iter().map(|&digits| decimal::to_double(digits, scale)).collect();
+            Some(primitive::<Float64Type>(values, array.nulls().cloned(), &to))
+        }),
+        _ if from.is_datetime() && to.is_datetime() => Box::new(move |batch| {
+            let convert = |time| convert::between_datetimes(time, &from, &to, zone);
+            map_integers(&batch.columns[0], &to, convert)
+        }),
+        _ if from.is_integral() && to.is_integral() => Box::new(move |batch| {
+            map_integers(&batch.columns[0], &to, |number| to.fit(number.into()))
+        }),
+        _ => return None,
+    })
 }
 
 fn is_allowed(from: &Type, to: &Type, mode: Mode) -> bool {

@@ -6,7 +6,8 @@ use datafusion::arrow::array::AsArray;
 use datafusion::arrow::datatypes::{Date32Type, Int32Type, TimestampMicrosecondType};
 
 use super::arithmetic::numeric;
-use crate::call::Call;
+use crate::call::{Call, Shortcut};
+use crate::column::map_integers;
 use crate::decimal;
 use crate::error::{bad_data, invalid, overflow, unsupported};
 use crate::registry::Function as F;
@@ -189,7 +190,10 @@ fn from_epoch(c: Call, unit: i64) -> Result<Typed> {
         c.ty(0).is_integral() || *c.ty(0) == Type::Null || (unit == SECOND && c.ty(0).is_numeric());
     let c = numeric(c.require(is_allowed, "a number")?, 0)?;
     let divisor = if c.ty(0).is_decimal() { decimal::power(c.ty(0).digits().1) } else { 1 };
-    c.rows(Type::Timestamp, move |v| {
+    let of_integers: Shortcut = Box::new(move |batch| {
+        map_integers(&batch.columns[0], &Type::Timestamp, |count| count.checked_mul(unit))
+    });
+    c.rows_after(Type::Timestamp, Some(of_integers), move |v| {
         if let Value::Float(seconds) = v[0] {
             return Ok(seconds.is_finite().then_some((seconds * SECOND as f64) as i64).into());
         }

@@ -8,6 +8,7 @@ use datafusion::logical_expr::Expr;
 
 use crate::call::Call;
 use crate::error::{bad_data, invalid};
+use crate::generator::ELEMENT;
 use crate::registry::{Function as F, MANY};
 use crate::types::struct_fields;
 use crate::value::Value;
@@ -47,6 +48,25 @@ pub(super) fn field_name(value: &Typed) -> Option<String> {
 }
 
 const FIELD: &str = "field_";
+
+/// How an expression's value is made of its one argument, with arrays seen as their elements.
+pub enum Access<'a> {
+    /// The argument's field of this name.
+    Field(&'a str),
+    /// A struct that has the argument as its field of this name.
+    Within(&'a str),
+}
+
+/// Also gives the argument.
+pub fn access(value: &Expr) -> Option<(Access<'_>, &Expr)> {
+    let Expr::ScalarFunction(call) = value else { return None };
+    let [argument] = call.args.as_slice() else { return None };
+    let access = match call.name() {
+        "explode" | "explode_outer" | "posexplode" | "posexplode_outer" => Access::Within(ELEMENT),
+        name => Access::Field(name.strip_prefix(FIELD)?),
+    };
+    Some((access, argument))
+}
 
 pub(crate) fn build(c: Call, names: Vec<String>) -> Result<Typed> {
     let fields: Vec<_> = names.into_iter().zip(c.types()).collect();
@@ -103,8 +123,8 @@ pub fn extract_value(base: Typed, key: Typed, settings: &Settings) -> Result<Typ
             {
                 let index = position(&c, &fields)?;
                 let title = format!("{}.{}", c.args[0].name, c.args[1].name);
-                let c = Call::plain(&format!("{FIELD}{}", c.args[1].name), vec![c.arg(0)])
-                    .titled(title);
+                let name = format!("{FIELD}{}", c.constant(1)?.str());
+                let c = Call::plain(&name, vec![c.arg(0)]).titled(title);
                 c.rows(Type::array(fields[index].1.clone()), move |v| {
                     Ok(v[0].list().iter().map(|item| item.at(index).clone()).collect())
                 })

@@ -1,6 +1,6 @@
 //! Sources whose rows have an order of their own: those that a client sent, and ranges.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
@@ -36,9 +36,8 @@ impl Resolver<'_> {
 
     pub fn local_rows(&mut self, rows: &LocalRows) -> Result<Relation> {
         let (sent, batches) = decode(rows).map_err(functions::Error::from)?;
-        let mut hasher = DefaultHasher::new();
-        rows.streams.hash(&mut hasher);
-        let name = format!("rows_{:016x}_{}", hasher.finish(), sent.len());
+        let hash = foldhash::quality::FixedState::default().hash_one(&rows.streams);
+        let name = format!("rows_{hash:016x}_{}", sent.len());
         let Relation { plan, names } = self.scan(name, Arc::new(numbered(&sent, &batches)?))?;
         let Some((position, columns)) = names.visible.split_last() else {
             reject!("the rows have no schema");

@@ -8,12 +8,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use lakewarden_functions::Result as FunctionResult;
 use lakewarden_functions::formats::{Block, Framing, Input};
+use lakewarden_store::parallel::CORES;
 use memchr::{memchr, memmem};
 
 use super::charset::Charset;
 use super::compression::Compression;
 use super::tree::{Node, threads_for};
-use crate::write::threads::cores;
 use crate::{Error, Result};
 
 /// Small enough to stay in a core's cache while it is decoded.
@@ -181,7 +181,7 @@ impl Input for TextFiles {
         start: T,
         visit: impl Fn(&mut T, &Block) -> FunctionResult<()> + Sync,
     ) -> FunctionResult<Vec<T>> {
-        let threads = self.files.first().map_or(1, |file| threads_for(&file.spot)).max(cores());
+        let threads = self.files.first().map_or(1, |file| threads_for(&file.spot)).max(*CORES);
         let fold = |run: Vec<Piece>| {
             let mut state = start.clone();
             self.each_block(&run, |block| visit(&mut state, block).map(|()| None::<()>))?;

@@ -9,6 +9,7 @@ use lakewarden_delta::actions::{Add, Metadata, Protocol};
 use lakewarden_delta::schema::{DataType, Field, Primitive, StructType};
 use lakewarden_functions::formats::{Columns, Options};
 use lakewarden_functions::{Settings, Type};
+use lakewarden_store::parallel::CORES;
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{ConvertedType, Type as Physical};
 use parquet::schema::types::ColumnDescPtr;
@@ -20,7 +21,6 @@ use crate::columns::same_name;
 use crate::names::Place;
 use crate::scan::{Footers, footer_key};
 use crate::snapshot::{DataFile, Snapshot};
-use crate::write::threads::cores;
 use crate::{DeltaTable, Error, Identity, Result};
 
 /// Where Spark notes types that Parquet has no name for.
@@ -101,7 +101,7 @@ impl<'a> Files<'a> {
     }
 
     fn threads(&self) -> usize {
-        self.nodes.first().map_or(1, |node| threads_for(&node.spot)).max(cores())
+        self.nodes.first().map_or(1, |node| threads_for(&node.spot)).max(*CORES)
     }
 
     fn columns_of(&self, index: usize) -> Result<Columns> {

@@ -13,6 +13,7 @@ use futures::StreamExt;
 use lakewarden_functions::Settings;
 use lakewarden_functions::formats::{Columns, Options, Syntax};
 use lakewarden_sql::SaveMode;
+use lakewarden_store::parallel::CORES;
 use lakewarden_store::path;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
@@ -26,7 +27,7 @@ use crate::catalog::Rehearsed;
 use crate::names::Spot;
 use crate::write::cancellable;
 use crate::write::split::Splitter;
-use crate::write::threads::{cores, map};
+use crate::write::threads::map;
 use crate::{Catalog, Defaults, Error, Result, Rows, Written, lock, partitions};
 
 /// What Spark leaves in a folder that it has finished.
@@ -152,12 +153,13 @@ impl Catalog {
         if marks {
             outlet.replace(OVERWRITING, Bytes::new())?;
         }
-        let added = outlet.add(&files, threads_for(spot).max(2 * cores()), |pieces, out| {
-            match cancel.is_cancelled() {
-                true => Err(Error::Cancelled),
-                false => codec.join(pieces, out),
-            }
-        });
+        let added =
+            outlet.add(&files, threads_for(spot).max(2 * *CORES), |pieces, out| {
+                match cancel.is_cancelled() {
+                    true => Err(Error::Cancelled),
+                    false => codec.join(pieces, out),
+                }
+            });
         if added.is_err() && marks {
             outlet.remove(OVERWRITING)?;
         }

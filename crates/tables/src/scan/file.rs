@@ -54,7 +54,7 @@ impl OpenFile {
         let layout = match last.filter(|it| is_same(&it.descriptor)) {
             Some(layout) => layout,
             None => {
-                let layout = Arc::new(Layout::new(snapshot, descriptor)?);
+                let layout = Arc::new(Layout::new(&scan.table, descriptor)?);
                 lock(&scan.last_layout).insert(layout).clone()
             }
         };
@@ -78,7 +78,7 @@ impl OpenFile {
 
     /// The leaf columns that the scan reads.
     pub fn leaves(&self) -> impl Iterator<Item = usize> + Clone {
-        self.wanted.fields.iter().flat_map(|field| self.layout.leaves[*field].clone())
+        self.wanted.fields.iter().flat_map(|field| self.layout.needed_leaves(*field))
     }
 }
 

@@ -14,8 +14,7 @@ use parquet::basic::Type as Physical;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr};
 
 use super::conform::{INT96_ZONE, find_stored};
-use crate::snapshot::Snapshot;
-use crate::{Error, Result, lock};
+use crate::{DeltaTable, Error, Result, lock};
 
 #[derive(Debug)]
 pub struct Layout {
@@ -24,6 +23,8 @@ pub struct Layout {
     pub fields: Fields,
     /// By top-level field, its leaf columns.
     pub leaves: Vec<Range<usize>>,
+    /// By leaf column, whether the query needs it if it reads its field.
+    is_needed: Vec<bool>,
     /// By the table's column, the top-level field that holds it.
     pub sources: Vec<Option<usize>>,
     last_decoding: Mutex<Option<(Wanted, Arc<Decoding>)>>,
@@ -46,7 +47,8 @@ pub struct Decoding {
 }
 
 impl Layout {
-    pub fn new(snapshot: &Snapshot, descriptor: SchemaDescPtr) -> Result<Self> {
+    pub fn new(table: &DeltaTable, descriptor: SchemaDescPtr) -> Result<Self> {
+        let snapshot = &table.snapshot;
         // The Arrow schema that a writer may have embedded means nothing to Spark.
         let stored = parquet_to_arrow_schema(&descriptor, None)?.fields;
         let mapping = snapshot.definition.column_mapping;
@@ -69,8 +71,20 @@ impl Layout {
                 .or_else(|| find_stored(mapping, &stored, &column.field))
                 .filter(|_| !column.is_partition)
         });
-        let (fields, sources) = (fields.into(), sources.collect());
-        Ok(Self { descriptor, fields, leaves, sources, last_decoding: Mutex::default() })
+        let (sources, mut is_needed) = (Vec::from_iter(sources), vec![true; next_leaf]);
+        for (column, parts) in table.parts.iter() {
+            let Some(field) = sources[*column] else { continue };
+            let wanted = &snapshot.columns[*column].field.data_type;
+            let needed = parts.leaves(fields[field].data_type(), wanted, mapping);
+            is_needed[leaves[field].clone()].copy_from_slice(&needed);
+        }
+        let (fields, last_decoding) = (fields.into(), Mutex::default());
+        Ok(Self { descriptor, fields, leaves, is_needed, sources, last_decoding })
+    }
+
+    /// The leaf columns that are read for a top-level field.
+    pub fn needed_leaves(&self, field: usize) -> impl Iterator<Item = usize> + Clone {
+        self.leaves[field].clone().filter(|leaf| self.is_needed[*leaf])
     }
 
     pub fn decoding(&self, wanted: Wanted) -> Result<Arc<Decoding>> {
@@ -86,10 +100,20 @@ impl Layout {
         }
         let schema = Schema::new(fields);
         let read = wanted.fields.iter().filter(|it| wanted.read_apart.binary_search(it).is_err());
-        let leaves = read.flat_map(|field| self.leaves[*field].clone());
+        let leaves = read.flat_map(|field| self.needed_leaves(*field));
         let mask = ProjectionMask::leaves(&self.descriptor, leaves);
         let levels = parquet_to_arrow_field_levels(&self.descriptor, mask, Some(schema.fields()))?;
-        let decoding = Decoding { schema: schema.project(&wanted.fields)?.into(), levels };
+        let decoded = |&field: &usize| {
+            let (whole, leaves) = (schema.fields()[field].clone(), self.leaves[field].clone());
+            match self.is_needed[leaves.clone()].contains(&false) {
+                true => Fields::from([whole])
+                    .filter_leaves(|at, _| self.is_needed[leaves.start + at])[0]
+                    .clone(),
+                false => whole,
+            }
+        };
+        let schema = Schema::new(wanted.fields.iter().map(decoded).collect::<Fields>()).into();
+        let decoding = Decoding { schema, levels };
         Ok(last.insert((wanted, decoding.into())).1.clone())
     }
 }

@@ -166,6 +166,9 @@ impl DataSource for Scan {
         let columns: Vec<_> = self.schema.fields().iter().map(|it| it.name().as_str()).collect();
         let (all, columns) = (table.snapshot.files.len(), columns.join(", "));
         write!(formatter, "{table:?}, files={files}/{all}, columns=[{columns}]")?;
+        for (column, _) in table.parts.iter() {
+            write!(formatter, ", part of {}", table.schema.field(*column).name())?;
+        }
         self.filters.iter().try_for_each(|filter| write!(formatter, ", skipping on {filter}"))
     }
 

@@ -11,10 +11,11 @@ use lakewarden_maintain::{
     Action, Limits, Maintenance, PartitionFilter, Policy, Progress, Remembered, Report, Status,
     Step, VOrder,
 };
+use lakewarden_store::parallel::CORES;
 use tokio_util::sync::CancellationToken;
 
 use super::destination::{Destination, Start};
-use super::{WriteOptions, threads, vorder};
+use super::{WriteOptions, vorder};
 use crate::snapshot::{DataFile, Snapshot};
 use crate::{Catalog, DeltaTable, Error, Partitions, Result, unblocked};
 
@@ -139,7 +140,7 @@ impl Catalog {
         let discovery = self.discover(&destination, policy.steps.contains(&Step::Vacuum))?;
         let limits = Limits {
             memory: self.shared.memory.limit / MEMORY_SHARE,
-            tables_at_once: 2 * threads::cores(),
+            tables_at_once: 2 * *CORES,
             fabric_jobs_at_once: 1,
             ..Limits::default()
         };

@@ -6,6 +6,7 @@
 use lakewarden_delta::actions::{Add, DeletionVector};
 use lakewarden_delta::data::{self, Obstacle, Rewrite};
 use lakewarden_delta::{Definition, StringMap};
+use lakewarden_store::parallel::CORES;
 use roaring::RoaringTreemap;
 
 use super::files::Memory;
@@ -49,7 +50,7 @@ impl Survivors {
     ) -> Result<Self> {
         let is_remote = snapshot.files.iter().any(|file| file.store.is_remote());
         // While some wait for the disk, others keep the cores busy.
-        let at_once = if is_remote { REMOTE_FILES_AT_ONCE } else { 2 * threads::cores() };
+        let at_once = if is_remote { REMOTE_FILES_AT_ONCE } else { 2 * *CORES };
         let touched: Vec<_> = removed.files.iter().zip(logged).collect();
         let thinned = threads::map(at_once, touched, |((index, positions), logged)| {
             staging.ensure_not_cancelled()?;

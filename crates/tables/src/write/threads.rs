@@ -11,10 +11,6 @@ use crate::{Error, Result, lock};
 const STACK_BYTES: usize = 16 << 20;
 const PANICKED: &str = "a writing thread panicked";
 
-pub fn cores() -> usize {
-    thread::available_parallelism().map_or(1, usize::from)
-}
-
 /// Does `here` on this thread and `there` on another. The first to fail cancels `stop`, and its
 /// error is the one returned.
 pub fn join<A, B: Send>(

@@ -1,6 +1,7 @@
 //! Only Fabric can write V-Order, so no write here may lose it unnoticed.
 
 use lakewarden_store::Error as StoreError;
+use lakewarden_store::parallel::CORES;
 
 use super::{WriteOptions, threads};
 use crate::scan::footer_key;
@@ -61,7 +62,7 @@ fn has_vorder(snapshot: &Snapshot, files: &[&DataFile], options: &WriteOptions) 
         Ok(mark.is_some_and(|mark| mark.eq_ignore_ascii_case("true")))
     };
     let is_remote = files.iter().any(|it| it.store.is_remote());
-    let at_once = if is_remote { FOOTERS_AT_ONCE } else { threads::cores() };
+    let at_once = if is_remote { FOOTERS_AT_ONCE } else { *CORES };
     Ok(snapshot.definition.wants_vorder()
         || snapshot.files.iter().any(|file| file.add.is_vordered())
         || threads::map(at_once, files.to_vec(), has_marked_footer)?.contains(&true))

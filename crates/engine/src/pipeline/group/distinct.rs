@@ -19,11 +19,10 @@ use datafusion::logical_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, Expr, ExprSchemable, GroupsAccumulator,
     LogicalPlan, Signature, Volatility,
 };
-use lakewarden_functions::list_values;
+use lakewarden_functions::{by_number, list_values};
 
 use crate::pipeline::chunk::{Codes, take_rows};
 use crate::pipeline::keys::{KeyTable, can_be_key};
-use crate::pipeline::sort::by_number;
 
 pub(crate) fn as_distinct_count(expr: &mut Expr) -> Option<&mut AggregateFunction> {
     match expr {

@@ -3,12 +3,14 @@
 use std::ops::Range;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
-use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::datatypes::Decimal128Type;
 use datafusion::common::Result;
+use lakewarden_functions::by_number;
 
+use super::alternatives::Alternatives;
+use super::packing::Packing;
 use crate::pipeline::keys::{ABSENT, KeyTable};
-use crate::pipeline::lanes::{self, Lane};
+use crate::pipeline::lanes::{self, Lane, any_null};
 
 /// Positions in an index's arrangement.
 pub(super) type Span = Range<u32>;
@@ -17,6 +19,7 @@ pub(super) type Span = Range<u32>;
 #[derive(Debug, Clone)]
 pub(super) enum Search {
     Equal,
+    AnyEqual,
     Between(Vec<Bound>),
 }
 
@@ -34,28 +37,49 @@ pub(super) struct Index {
 
 pub(super) enum Finder {
     /// With the position at which each key's rows start, unless no key is repeated.
-    Equal(KeyTable, Option<Vec<u32>>),
+    Equal(Keys, Option<Vec<u32>>),
+    AnyEqual(Alternatives),
     /// For each position, the least key from there on or the greatest up to there. These rise
     /// whichever key the rows are sorted by, so each can be searched.
     Between(Vec<(Bound, Vec<i64>)>),
+}
+
+/// The smaller side's distinct keys.
+pub(super) struct Keys {
+    table: KeyTable,
+    packing: Option<Packing>,
+}
+
+impl Keys {
+    /// The number of each row's key, or [`ABSENT`] if it is unknown or has a null.
+    pub fn find(&self, keys: &[ArrayRef]) -> Result<Vec<u32>> {
+        match &self.packing {
+            Some(packing) => self.table.find(&[packing.pack(keys)]),
+            None => self.table.find(keys),
+        }
+    }
 }
 
 impl Index {
     pub fn new(search: &Search, keys: &[ArrayRef]) -> Result<Self> {
         match search {
             Search::Equal => Self::by_key(keys),
+            Search::AnyEqual => {
+                let (alternatives, rows) = Alternatives::new(keys)?;
+                Ok(Self { finder: Finder::AnyEqual(alternatives), rows: Some(rows) })
+            }
             Search::Between(bounds) => Ok(Self::sorted(bounds, keys)),
         }
     }
 
     fn by_key(keys: &[ArrayRef]) -> Result<Self> {
+        let packing = Packing::of(keys);
+        let keys = packing.as_ref().map_or_else(|| keys.to_vec(), |it| vec![it.pack(keys)]);
         let mut table = KeyTable::new(keys.iter().map(|key| key.data_type()))?;
-        let numbers = table.number(keys)?;
-        if table.len() == numbers.len() {
-            return Ok(Self { finder: Finder::Equal(table, None), rows: None });
-        }
-        let (starts, rows) = crate::pipeline::sort::by_number(&numbers, table.len());
-        Ok(Self { finder: Finder::Equal(table, Some(starts)), rows: Some(rows) })
+        let numbers = table.number(&keys)?;
+        let repeats = (table.len() < numbers.len()).then(|| by_number(&numbers, table.len()));
+        let (starts, rows) = repeats.unzip();
+        Ok(Self { finder: Finder::Equal(Keys { table, packing }, starts), rows })
     }
 
     /// Rows with a null key come last, where no search reaches.
@@ -87,7 +111,8 @@ impl Index {
         let numbers = |it: &Option<Vec<u32>>| it.as_deref().map_or(0, size_of_val);
         numbers(&self.rows)
             + match &self.finder {
-                Finder::Equal(table, starts) => table.size() + numbers(starts),
+                Finder::Equal(keys, starts) => keys.table.size() + numbers(starts),
+                Finder::AnyEqual(alternatives) => alternatives.size(),
                 Finder::Between(limits) => limits.iter().map(|it| size_of_val(&it.1[..])).sum(),
             }
     }
@@ -122,10 +147,6 @@ pub(super) fn spans_between(limits: &[(Bound, Vec<i64>)], keys: &[ArrayRef]) -> 
         (!nulls.inner()).set_indices().for_each(|row| spans[row] = 0..0);
     }
     spans
-}
-
-fn any_null(keys: &[ArrayRef]) -> Option<NullBuffer> {
-    keys.iter().fold(None, |all, key| NullBuffer::union(all.as_ref(), key.nulls()))
 }
 
 /// Integers that never fall where the values rise.

@@ -12,8 +12,8 @@ pub(super) struct Marks {
 }
 
 impl Marks {
-    pub fn new(rows: usize, partitions: usize) -> Self {
-        let runs = std::iter::repeat_with(AtomicU32::default).take(rows).collect();
+    pub fn new(positions: usize, partitions: usize) -> Self {
+        let runs = std::iter::repeat_with(AtomicU32::default).take(positions).collect();
         Self { runs, unfinished: partitions.into() }
     }
 
@@ -43,12 +43,10 @@ impl Marks {
         }
     }
 
-    /// Ends one partition's marking. The last is given the positions that are marked, or are not.
-    pub fn finish(&self, marked: bool) -> Vec<u32> {
-        if self.unfinished.fetch_sub(1, AcqRel) != 1 {
-            return Vec::new();
-        }
-        let chosen = self.runs.iter().zip(0..).filter(|(run, _)| (run.load(Relaxed) > 0) == marked);
-        chosen.map(|(_, position)| position).collect()
+    /// Ends one partition's marking. The last is given the positions that are marked.
+    pub fn finish(&self) -> Option<Vec<u32>> {
+        let marked = self.runs.iter().zip(0..).filter(|(run, _)| run.load(Relaxed) > 0);
+        let is_last = self.unfinished.fetch_sub(1, AcqRel) == 1;
+        is_last.then(|| marked.map(|(_, position)| position).collect())
     }
 }

@@ -1,9 +1,11 @@
 //! A join that adds the smaller side's columns as codes, and copies none of its values.
 
+mod alternatives;
 mod index;
 mod key_set;
 mod marks;
 mod pacing;
+mod packing;
 mod plan;
 mod probe;
 mod skipping;
@@ -20,7 +22,8 @@ use datafusion::physical_plan::{ExecutionPlan, execute_stream_partitioned};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::ChunkStream;
-use super::chunk::{compact_batch, merge_batches, with_null};
+use super::chunk::{merge_batches, with_null};
+use super::compact::compact_batch;
 use super::compute::Computation;
 use super::condition::Condition;
 use super::keys::ABSENT;
@@ -50,6 +53,13 @@ pub(super) struct Join {
     outputs: Picker,
     /// A filter in the probe side's scan, to be narrowed once the keys are known.
     skipping: Option<PhysicalExprRef>,
+}
+
+impl Join {
+    /// How many positions in the index each row of the smaller side has.
+    fn spans_per_row(&self) -> usize {
+        if matches!(self.search, Search::AnyEqual) { self.build_keys.len() } else { 1 }
+    }
 }
 
 #[derive(Clone)]
@@ -100,18 +110,19 @@ async fn build(join: Arc<Join>, context: Arc<TaskContext>) -> Result<Arc<Table>>
     });
     let batches: Vec<_> = in_parallel(partitions).await?.into_iter().flatten().collect();
     let rows: usize = batches.iter().map(|batch| batch.num_rows()).sum();
-    let Some(null_row) = u32::try_from(rows).ok().filter(|&rows| rows < ABSENT) else {
+    let (positions, null_row) = (rows * join.spans_per_row(), rows as u32);
+    if positions >= ABSENT as usize {
         return resources_err!("a join's smaller side has {rows} rows");
-    };
+    }
     // A column is held twice while it is joined up, which takes less than the index will.
     let indexed = memory.new_empty();
-    indexed.try_grow(rows * INDEX_BYTES)?;
+    indexed.try_grow(positions * INDEX_BYTES)?;
     let whole = merge_batches(&schema, batches)?;
     let keys = join.build_keys.iter().map(|key| key.evaluate(&whole)?.into_array(rows));
     let keys = keys.collect::<Result<Vec<_>>>()?;
     let index = Index::new(&join.search, &keys)?;
     let marks = matches!(join.kind, Left | Full | LeftSemi | LeftAnti)
-        .then(|| Marks::new(rows, join.probe_partitions));
+        .then(|| Marks::new(positions, join.probe_partitions));
     indexed.try_resize(index.size() + marks.as_ref().map_or(0, Marks::size))?;
     if let Some(filter) = &join.skipping {
         publish_keys(filter, &keys)?;

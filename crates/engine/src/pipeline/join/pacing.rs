@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr};
@@ -27,8 +27,8 @@ const MOMENT: Duration = Duration::from_millis(50);
 const FIRST_SLICE: usize = 16;
 
 /// A join can go on for hours without reading a row, or without yielding one.
-pub(in crate::pipeline) fn cancellable(node: Plan) -> Result<Transformed<Plan>> {
-    let [build, probe] = node.children()[..] else { return Ok(Transformed::no(node)) };
+pub(in crate::pipeline) fn cancellable(node: Plan) -> Result<Plan> {
+    let [build, probe] = node.children()[..] else { return Ok(node) };
     let (build, paced) = (build.clone(), Arc::new(PacedExec(probe.clone())));
     let node: Plan = if let Some(join) = node.downcast_ref::<NestedLoopJoinExec>() {
         let builder = NestedLoopJoinExecBuilder::new(build, paced, *join.join_type())
@@ -40,7 +40,7 @@ pub(in crate::pipeline) fn cancellable(node: Plan) -> Result<Transformed<Plan>> 
     } else {
         node
     };
-    Ok(Transformed::yes(Arc::new(CooperativeExec::new(node))))
+    Ok(Arc::new(CooperativeExec::new(node)))
 }
 
 /// Even one slice meets every row of the other side, so the filter itself looks out for a stop.

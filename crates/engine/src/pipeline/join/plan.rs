@@ -21,14 +21,16 @@ use crate::pipeline::exec::{PipelineExec, Step};
 use crate::pipeline::keys::can_be_key;
 use crate::pipeline::{Plan, lanes};
 
+/// The smaller side's, and the larger side's.
+type Key = (PhysicalExprRef, PhysicalExprRef);
+
 /// What DataFusion's kinds of join have in common.
 struct Described<'a> {
     build: &'a Plan,
     probe: &'a Plan,
     kind: JoinType,
     search: Search,
-    /// The smaller side's, and the larger side's.
-    keys: Vec<(PhysicalExprRef, PhysicalExprRef)>,
+    keys: Vec<Key>,
     filter: Option<&'a JoinFilter>,
     projection: Option<&'a [usize]>,
 }
@@ -36,7 +38,7 @@ struct Described<'a> {
 /// The pipeline of the join's larger side with the join added, if an index can find its matches.
 pub(in crate::pipeline) fn with_lookup(node: &Plan) -> Result<Option<PipelineExec>> {
     let join = node.downcast_ref().and_then(by_equality);
-    let join = join.or_else(|| node.downcast_ref().and_then(by_range));
+    let join = join.or_else(|| node.downcast_ref().and_then(by_filter));
     let is_mark = |kind| matches!(kind, JoinType::LeftMark | JoinType::RightMark);
     let Some(join) = join.filter(|join| !is_mark(join.kind)) else { return Ok(None) };
 
@@ -78,10 +80,10 @@ pub(in crate::pipeline) fn with_lookup(node: &Plan) -> Result<Option<PipelineExe
 }
 
 fn by_equality(join: &HashJoinExec) -> Option<Described<'_>> {
-    let is_indexable = |(build, probe): &(PhysicalExprRef, PhysicalExprRef)| {
+    let is_indexable = |(build, probe): &Key| {
         let build = build.data_type(&join.left.schema()).ok();
         build == probe.data_type(&join.right.schema()).ok()
-            && build.is_some_and(|it| !it.is_nested() && can_be_key(&it))
+            && build.is_some_and(|it| is_plain_key(&it))
     };
     let is_lookup = join.mode == PartitionMode::CollectLeft
         && join.null_equality == NullEquality::NullEqualsNothing
@@ -98,29 +100,65 @@ fn by_equality(join: &HashJoinExec) -> Option<Described<'_>> {
     })
 }
 
+fn is_plain_key(data_type: &DataType) -> bool {
+    !data_type.is_nested() && can_be_key(data_type)
+}
+
 /// The whole filter is still tested, on the few pairs that its comparisons allow.
-fn by_range(join: &NestedLoopJoinExec) -> Option<Described<'_>> {
+fn by_filter(join: &NestedLoopJoinExec) -> Option<Described<'_>> {
     let filter = join.filter()?;
-    let conditions = split_conjunction(filter.expression()).into_iter();
-    let mut bounds: Vec<_> = conditions.filter_map(|it| bound(it, filter)).collect();
-    bounds.sort_by_key(|(bound, _)| *bound);
-    let (bounds, keys): (Vec<_>, Vec<_>) = bounds.into_iter().unzip();
+    let conditions = split_conjunction(filter.expression());
+    let (search, keys) = match conditions.iter().find_map(|it| alternatives(it, filter)) {
+        Some(keys) => (Search::AnyEqual, keys),
+        None => {
+            let mut bounds: Vec<_> = conditions.iter().filter_map(|it| bound(it, filter)).collect();
+            bounds.sort_by_key(|(bound, _)| *bound);
+            let (bounds, keys) = bounds.into_iter().unzip();
+            (Search::Between(bounds), keys)
+        }
+    };
     (!keys.is_empty()).then(|| Described {
         build: join.left(),
         probe: join.right(),
         kind: *join.join_type(),
-        search: Search::Between(bounds),
+        search,
         keys,
         filter: Some(filter),
         projection: join.projection().as_deref(),
     })
 }
 
-/// A comparison between a column of each side. DataFusion has already computed what it compares.
-fn bound(
+/// Keys of which at least one is equal wherever the condition holds.
+#[recursive::recursive]
+fn alternatives(condition: &PhysicalExprRef, filter: &JoinFilter) -> Option<Vec<Key>> {
+    let binary = condition.downcast_ref::<BinaryExpr>()?;
+    let [left, right] = [binary.left(), binary.right()].map(|it| move || alternatives(it, filter));
+    match binary.op() {
+        Operator::Or => Some([left()?, right()?].concat()),
+        Operator::And => left().or_else(right),
+        _ => match comparison(condition, filter)? {
+            (Operator::Eq, key, data_type) if is_plain_key(data_type) => Some(vec![key]),
+            _ => None,
+        },
+    }
+}
+
+fn bound(condition: &PhysicalExprRef, filter: &JoinFilter) -> Option<(Bound, Key)> {
+    let (operator, key, data_type) = comparison(condition, filter)?;
+    lanes::count(data_type)?;
+    match operator {
+        Operator::Lt | Operator::LtEq => Some((Bound::AtMost, key)),
+        Operator::Gt | Operator::GtEq => Some((Bound::AtLeast, key)),
+        _ => None,
+    }
+}
+
+/// Of a column of the smaller side with one of the larger that has the same type. DataFusion has
+/// already computed what it compares.
+fn comparison<'a>(
     condition: &PhysicalExprRef,
-    filter: &JoinFilter,
-) -> Option<(Bound, (PhysicalExprRef, PhysicalExprRef))> {
+    filter: &'a JoinFilter,
+) -> Option<(Operator, Key, &'a DataType)> {
     let comparison = condition.downcast_ref::<BinaryExpr>()?;
     let (left, right) = (as_column(comparison.left())?, as_column(comparison.right())?);
     let side = |column: usize| filter.column_indices()[column].side;
@@ -129,18 +167,12 @@ fn bound(
         (JoinSide::Right, JoinSide::Left) => (right, comparison.op().swap()?, left),
         _ => return None,
     };
-    let bound = match operator {
-        Operator::Lt | Operator::LtEq => Bound::AtMost,
-        Operator::Gt | Operator::GtEq => Bound::AtLeast,
-        _ => return None,
-    };
     let field = |column: usize| filter.schema().field(column);
     let key = |column: usize| -> PhysicalExprRef {
         Arc::new(Column::new(field(column).name(), filter.column_indices()[column].index))
     };
     let data_type = field(build).data_type();
-    (data_type == field(probe).data_type() && lanes::count(data_type).is_some())
-        .then(|| (bound, (key(build), key(probe))))
+    (data_type == field(probe).data_type()).then(|| (operator, (key(build), key(probe)), data_type))
 }
 
 impl Described<'_> {
@@ -149,7 +181,7 @@ impl Described<'_> {
             return Output::Build(column);
         }
         // A text key is equal on both sides, and the smaller side's copy costs only its codes.
-        let is_shared = self.kind == JoinType::Inner
+        let is_shared = matches!((self.kind, &self.search), (JoinType::Inner, Search::Equal))
             && self.probe.schema().field(column).data_type() == &DataType::Utf8View;
         let key = self.keys.iter().find(|(_, probe)| is_shared && as_column(probe) == Some(column));
         key.and_then(|(build, _)| as_column(build)).map_or(Output::Probe(column), Output::Build)

@@ -7,7 +7,8 @@ use datafusion::common::JoinType::{Full, LeftAnti, LeftSemi, Right, RightAnti, R
 use datafusion::common::Result;
 use futures::TryStreamExt;
 
-use super::index::{Finder, Span, spans_between, spans_of};
+use super::alternatives::Found;
+use super::index::{Finder, Index, Span, spans_between, spans_of};
 use super::{Join, Table};
 use crate::pipeline::ChunkStream;
 use crate::pipeline::chunk::{
@@ -80,9 +81,12 @@ impl Pairs {
 /// A chunk whose matches, of which there may be far more than fit in memory, are being visited.
 struct Walk {
     chunk: Chunk,
-    /// What is left of each row's candidates.
+    /// What is left of each row's candidates, in this many spans.
     spans: Vec<Span>,
-    /// The rows before this have no candidates left.
+    per_row: usize,
+    /// For a join on `OR`.
+    found: Found,
+    /// The spans before this are empty.
     next: usize,
     /// The rows before this are in the result, with or without a match.
     given: u32,
@@ -145,7 +149,12 @@ impl Prober {
     fn begin(&mut self, chunk: Chunk) -> Result<Option<Chunk>> {
         let keys = evaluate_all(&mut self.keys, &chunk)?;
         let asks_whether = matches!(self.join.kind, RightSemi | RightAnti);
+        let mut found = Found::new();
         let spans = match &self.table.index.finder {
+            Finder::AnyEqual(alternatives) => {
+                found = alternatives.find(&flatten_all(&keys)?)?;
+                alternatives.spans(&found)
+            }
             Finder::Between(limits) => spans_between(limits, &flatten_all(&keys)?),
             Finder::Equal(table, starts) => {
                 let coded: Vec<_> = keys.iter().collect();
@@ -163,7 +172,8 @@ impl Prober {
             }
         };
         let matched = vec![false; if asks_whether { chunk.rows } else { 0 }];
-        self.walk = Some(Walk { chunk, spans, next: 0, given: 0, matched });
+        let per_row = self.join.spans_per_row();
+        self.walk = Some(Walk { chunk, spans, per_row, found, next: 0, given: 0, matched });
         Ok(None)
     }
 
@@ -206,6 +216,15 @@ impl Prober {
             pairs.take(walk.next as u32, span, room);
             walk.next += usize::from(span.start >= span.end);
         }
+        if let Index { finder: Finder::AnyEqual(alternatives), rows: Some(held) } =
+            &self.table.index
+        {
+            let rows = pairs.rows.iter().map(|span| span / walk.per_row as u32);
+            let is_new =
+                |&(row, position): &_| !alternatives.repeats(&walk.found, row, position, held);
+            let (rows, positions) = rows.zip(pairs.positions).filter(is_new).unzip();
+            pairs = Pairs { rows, positions };
+        }
         let Pairs { mut rows, positions } = self.test(&walk.chunk, pairs)?;
         self.table.marks.iter().for_each(|marks| marks.mark(&positions));
         let mut joined = None;
@@ -231,9 +250,12 @@ impl Prober {
             return self.join.outputs.pairs(&walk.chunk, &rows, &self.table, none).map(Some);
         }
         let (mut pairs, each) = (Pairs::default(), self.batch_size.div_ceil(open));
-        (0..).zip(&mut walk.spans).for_each(|(row, span)| pairs.take(row, span, each));
+        for (row, spans) in (0..).zip(walk.spans.chunks_mut(walk.per_row)) {
+            spans.iter_mut().for_each(|span| pairs.take(row, span, each));
+        }
         for row in self.test(&walk.chunk, pairs)?.rows {
-            (walk.matched[row as usize], walk.spans[row as usize]) = (true, 0..0);
+            walk.matched[row as usize] = true;
+            walk.spans[row as usize * walk.per_row..][..walk.per_row].fill(0..0);
         }
         self.walk = Some(walk);
         Ok(None)
@@ -265,9 +287,11 @@ impl Prober {
 
     fn end(&mut self) -> Option<Chunk> {
         self.input = None;
-        let mut rows = self.rows_at(self.table.marks.as_ref()?.finish(self.join.kind == LeftSemi));
-        rows.sort_unstable();
-        self.last_rows = rows.into_iter();
+        let marked = self.rows_at(self.table.marks.as_ref()?.finish()?);
+        let mut is_matched = vec![false; self.table.null_row as usize];
+        marked.into_iter().for_each(|row| is_matched[row as usize] = true);
+        let is_wanted = |row: &u32| is_matched[*row as usize] == (self.join.kind == LeftSemi);
+        self.last_rows = Vec::from_iter((0..self.table.null_row).filter(is_wanted)).into_iter();
         None
     }
 
@@ -295,8 +319,9 @@ impl Walk {
             add(row, found);
             self.given = row + 1;
         }
-        (self.given..self.next as u32).for_each(|row| add(row, null));
-        self.given = self.given.max(self.next as u32);
+        let finished = (self.next / self.per_row) as u32;
+        (self.given..finished).for_each(|row| add(row, null));
+        self.given = self.given.max(finished);
         all
     }
 }

@@ -1,7 +1,5 @@
 //! The two ways from a key to its number. Both store the number plus one, so that zero is empty.
 
-use std::hint::black_box;
-
 use super::ABSENT;
 
 const PAGE_BITS: u32 = 12;
@@ -78,9 +76,7 @@ impl Hashed {
 
     pub fn make_room(&mut self, keys: usize) {
         if !self.has_room(keys) {
-            // Really written: an untouched page that is read first faults twice, and the second
-            // fault interrupts every other core.
-            let slots = (0..(keys * 2 + 2).next_power_of_two()).map(|_| black_box(0)).collect();
+            let slots = vec![0; (keys * 2 + 2).next_power_of_two()];
             for slot in std::mem::replace(&mut self.slots, slots) {
                 if slot != 0 {
                     let position = self.position(slot, |_| false);

@@ -12,13 +12,11 @@ use datafusion::physical_expr::window::{StandardWindowFunctionExpr, WindowExpr};
 
 use super::function::{Partitioned, Run, as_aggregate, as_builtin};
 use super::reducer::{Reducer, reducer};
-use crate::pipeline::chunk::{compact, take_rows};
+use crate::pipeline::chunk::take_rows;
+use crate::pipeline::compact::compact;
 
 /// The rows within reach are copied once for each batch.
 const MAX_REACH: usize = 1 << 15;
-
-/// Beyond this, DataFusion's sums and extremes of integers win, by visiting each row only twice.
-const MAX_REFOLDED: isize = 512;
 
 enum Kernel {
     /// The frame's one value, or else this default.
@@ -100,9 +98,7 @@ fn moving(window: &dyn WindowExpr) -> Option<(Kernel, isize, isize)> {
     };
     let (frame, function) = (window.get_window_frame(), as_aggregate(window)?);
     let (from, to) = (distance(&frame.start_bound)?, distance(&frame.end_bound)?);
-    let is_quicker =
-        to - from <= MAX_REFOLDED || !matches!(function.fun().name(), "sum" | "min" | "max");
-    let is_suited = frame.units == WindowFrameUnits::Rows && from <= to && is_quicker;
+    let is_suited = frame.units == WindowFrameUnits::Rows && from <= to;
     Some((Kernel::Reduce(reducer(function).filter(|_| is_suited)?), from, to))
 }
 

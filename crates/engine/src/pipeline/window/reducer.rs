@@ -12,7 +12,8 @@ use datafusion::arrow::datatypes::{
 use datafusion::common::Result;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 
-use crate::pipeline::chunk::{compact, take_rows};
+use crate::pipeline::chunk::take_rows;
+use crate::pipeline::compact::compact;
 
 /// A function of the values from a partition's start to each row.
 pub(super) trait Scan: Send {
@@ -22,6 +23,7 @@ pub(super) trait Scan: Send {
 
 /// An aggregate of the values that are not null.
 pub(super) trait Reducer: Scan {
+    /// Neither end of a frame comes before that of the frame before it.
     fn over(&self, values: &ArrayRef, frames: &[Range<usize>]) -> ArrayRef;
 }
 
@@ -80,6 +82,49 @@ impl<T: ArrowPrimitiveType, Combine: Fn(T::Native, T::Native) -> T::Native> Fold
         let first = (self.begin)(values.next()?);
         Some(values.fold(first, &self.combine))
     }
+
+    fn join(&self, left: Option<T::Native>, right: Option<T::Native>) -> Option<T::Native> {
+        match (left, right) {
+            (Some(left), Some(right)) => Some((self.combine)(left, right)),
+            _ => left.or(right),
+        }
+    }
+
+    /// As Spark does. Any other order of addition would change a double's last digits.
+    fn each_afresh(
+        &self,
+        values: &PrimitiveArray<T>,
+        frames: &[Range<usize>],
+    ) -> PrimitiveArray<T> {
+        let has_nulls = values.null_count() > 0;
+        let totals = frames.iter().cloned().map(|frame| match has_nulls {
+            false => self.reduce(values.values()[frame].iter().copied()),
+            true => self.reduce(frame.filter(|&it| values.is_valid(it)).map(|it| values.value(it))),
+        });
+        totals.collect()
+    }
+
+    /// Visits each value at most twice, however wide the frames are. A frame is split at a pivot:
+    /// the totals from each earlier row to the pivot are kept, and one total runs on from it.
+    fn sliding(&self, values: &PrimitiveArray<T>, frames: &[Range<usize>]) -> PrimitiveArray<T> {
+        let value = |row: usize| values.is_valid(row).then(|| values.value(row));
+        let (mut to_pivot, mut from_pivot, mut pivot, mut end) = (Vec::new(), None, 0, 0);
+        let totals = frames.iter().map(|frame| {
+            if frame.start >= pivot {
+                to_pivot.clear();
+                to_pivot.extend(frame.clone().rev().scan(None, |total, row| {
+                    *total = self.join(value(row), *total);
+                    Some(*total)
+                }));
+                (from_pivot, pivot, end) = (None, frame.end, frame.end);
+            }
+            from_pivot =
+                (end..frame.end).fold(from_pivot, |total, row| self.join(total, value(row)));
+            end = frame.end;
+            self.join(*to_pivot.get((pivot - frame.start).checked_sub(1)?)?, from_pivot)
+        });
+        totals.collect()
+    }
 }
 
 impl<T: ArrowPrimitiveType, Combine: Fn(T::Native, T::Native) -> T::Native + Send> Scan
@@ -88,9 +133,9 @@ impl<T: ArrowPrimitiveType, Combine: Fn(T::Native, T::Native) -> T::Native + Sen
     fn scan(&mut self, values: &ArrayRef, starts: &[usize]) -> Result<ArrayRef> {
         let rows = values.as_primitive::<T>().iter().zip(begins(starts, values.len()));
         let totals = rows.map(|(value, begins)| {
-            self.total = match (self.total.filter(|_| !begins), value) {
-                (Some(total), Some(value)) => Some((self.combine)(total, value)),
-                (total, value) => total.or(value.map(self.begin)),
+            self.total = match self.total.filter(|_| !begins) {
+                None => value.map(self.begin),
+                total => self.join(total, value),
             };
             self.total
         });
@@ -101,14 +146,12 @@ impl<T: ArrowPrimitiveType, Combine: Fn(T::Native, T::Native) -> T::Native + Sen
 impl<T: ArrowPrimitiveType, Combine: Fn(T::Native, T::Native) -> T::Native + Send> Reducer
     for Fold<T, Combine>
 {
-    /// Each frame is added up afresh, as Spark does. Subtracting would make doubles drift.
     fn over(&self, values: &ArrayRef, frames: &[Range<usize>]) -> ArrayRef {
-        let (has_nulls, values) = (values.null_count() > 0, values.as_primitive::<T>());
-        let totals = frames.iter().cloned().map(|frame| match has_nulls {
-            false => self.reduce(values.values()[frame].iter().copied()),
-            true => self.reduce(frame.filter(|&it| values.is_valid(it)).map(|it| values.value(it))),
-        });
-        Arc::new(PrimitiveArray::<T>::from_iter(totals).with_data_type(self.data_type.clone()))
+        let totals = match self.data_type.is_floating() {
+            true => self.each_afresh(values.as_primitive(), frames),
+            false => self.sliding(values.as_primitive(), frames),
+        };
+        Arc::new(totals.with_data_type(self.data_type.clone()))
     }
 }
 
