@@ -57,6 +57,11 @@ JOINS = {
     "On either of two keys": summary(
         "a.score - b.score % 7", f"{SOME} a JOIN {SOME} b ON a.team = b.team OR a.name = b.name"
     ),
+    "On `LIKE`": summary(
+        "score",
+        "users JOIN (SELECT concat('%', period, '7%') AS pattern FROM periods WHERE period < 9) p "
+        "ON name LIKE pattern",
+    ),
     "Range": summary("period", "events JOIN periods ON second >= lo AND second < hi"),
     "`EXCEPT`": summary("visit % 9", "(SELECT visit FROM events EXCEPT SELECT id FROM events) t"),
 }
@@ -66,6 +71,7 @@ GROUPS = {
     "By unique text": grouped("token"),
     "By three columns": grouped("user_id, kind, amount % 3"),
     "`ROLLUP`": grouped("ROLLUP (kind, user_id)"),
+    "`CUBE` of few groups": grouped("CUBE (kind, amount % 10, user_id % 7)"),
     "Distinct count": "SELECT count(DISTINCT visit) FROM events",
     "Three distinct counts": summary(
         "count(DISTINCT user_id) + count(DISTINCT token) + count(DISTINCT amount)",
@@ -75,7 +81,13 @@ GROUPS = {
     "`DISTINCT`": summary("amount", "(SELECT DISTINCT token, amount % 2 AS amount FROM events) t"),
     "`max_by`": summary("max_by(amount, id)", "events GROUP BY user_id"),
     "`collect_list`": summary("cardinality(array_agg(kind))", "events GROUP BY user_id"),
+    "`collect_set`": summary("cardinality(array_agg(DISTINCT kind))", "events GROUP BY user_id"),
+    "`string_agg`": summary("length(string_agg(kind, ','))", "events GROUP BY user_id"),
     "Median": summary("median(amount)", "events GROUP BY user_id % 1000"),
+    "Mode": summary("mode(least(amount, 999))", "events GROUP BY kind"),
+    "Deviation and correlation": summary(
+        "floor(stddev(amount) + 1000 * corr(amount, id))", "events GROUP BY kind"
+    ),
 }
 ORDER = {
     "Latest row of each key": summary(
@@ -101,6 +113,8 @@ ORDER = {
     "First hundred": "SELECT * FROM events ORDER BY amount DESC, id LIMIT 100",
 }
 VALUES = {
+    "A few whole rows": "SELECT * FROM events WHERE amount = 777",
+    "Rounding": summary("CAST(round(amount / 7, 2) AS DECIMAL(12, 2))", "events"),
     "Search in long text": summary("id", "documents WHERE body LIKE '%w77 w1 %'"),
     "Group by long text": summary("max(id)", "documents GROUP BY body"),
     "Word count": summary(

@@ -1,8 +1,7 @@
 //! One call being planned: its arguments are coerced, then it becomes an expression.
 
-use std::collections::HashMap;
 use std::fmt::{Debug, Write};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, StringViewBuilder};
 use datafusion::logical_expr::{Expr, ScalarUDF, Signature, Volatility};
@@ -11,6 +10,7 @@ use crate::coercion::{casts_implicitly, common_type};
 use crate::column::Writer;
 use crate::error::invalid;
 use crate::kernel::{Batch, Body, Code, Kernel};
+use crate::pattern::Pattern;
 use crate::value::Value;
 use crate::{Error, Result, Settings, Type, Typed, Zone, coerce};
 
@@ -235,12 +235,16 @@ impl Call {
         self.args[index].value()?.ok_or_else(varies)
     }
 
-    /// Prepares a pattern once if the argument is constant, else once for each text met.
-    pub fn pattern<P>(&self, index: usize, compile: fn(&str) -> Result<P>) -> Result<Pattern<P>> {
-        Ok(match self.args[index].value() {
-            Ok(Some(Value::Str(text))) => Pattern::Fixed(compile(&text)?),
-            _ => Pattern::Varying(compile, Mutex::default()),
-        })
+    /// An argument that is a pattern. If it is a constant, a fault in it is an error now.
+    pub fn pattern<P: Send>(
+        &self,
+        index: usize,
+        compile: fn(&str) -> Result<P>,
+    ) -> Result<Pattern<P>> {
+        match self.args[index].value() {
+            Ok(Some(Value::Str(text))) => Pattern::fixed(&text, compile),
+            _ => Ok(Pattern::varying(compile)),
+        }
     }
 
     /// Finishes with an expression of DataFusion's own.
@@ -369,34 +373,3 @@ pub(crate) trait Row:
 impl<F: for<'a> Fn(&'a [Value<'a>]) -> Result<Value<'a>> + Send + Sync + 'static> Row for F {}
 
 pub(crate) type Shortcut = Box<dyn Fn(&Batch) -> Option<ArrayRef> + Send + Sync>;
-
-/// A regular expression or format that is compiled from an argument.
-pub(crate) enum Pattern<P> {
-    Fixed(P),
-    Varying(fn(&str) -> Result<P>, Mutex<HashMap<String, Arc<P>>>),
-}
-
-impl<P> Pattern<P> {
-    const REMEMBERED: usize = 256;
-
-    pub fn with<R>(&self, text: &Value, apply: impl FnOnce(&P) -> Result<R>) -> Result<R> {
-        let (compile, known) = match self {
-            Self::Fixed(pattern) => return apply(pattern),
-            Self::Varying(compile, known) => (compile, known),
-        };
-        let mut known = known.lock().unwrap_or_else(PoisonError::into_inner);
-        let pattern = match known.get(text.str()) {
-            Some(pattern) => Arc::clone(pattern),
-            None => {
-                if known.len() == Self::REMEMBERED {
-                    known.clear();
-                }
-                let pattern = Arc::new(compile(text.str())?);
-                known.insert(text.str().to_owned(), Arc::clone(&pattern));
-                pattern
-            }
-        };
-        drop(known);
-        apply(&pattern)
-    }
-}

@@ -18,6 +18,7 @@ mod java_regex;
 mod json;
 mod kernel;
 mod lambda;
+mod pattern;
 mod registry;
 mod scalar;
 mod settings;

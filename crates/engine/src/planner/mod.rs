@@ -10,6 +10,7 @@ mod join_order;
 mod nested;
 mod order;
 mod recursion;
+mod subtotals;
 
 use std::sync::Arc;
 
@@ -126,10 +127,11 @@ impl Planner {
             options.repartition_joins = strategy == Strategy::Frugal
                 || (partitions > FEW_PARTITIONS && largest_build > LARGE_BUILD_ROWS);
         }
+        plan = subtotals::from_totals(plan)?;
         if strategy == Strategy::Frugal {
             plan = distinct::count_by_sorting(plan)?;
         }
-        let plan = pipeline::count_in_tables(guards::restore(plan)?)?;
+        let plan = pipeline::count_in_tables(guards::restore(plan)?, strategy == Strategy::Fast)?;
         let reads_in_order = crate::cache::reads_in_order(&plan);
         let plan = order::keep_sorts(dictionaries::read_coded(nested::read_in_part(plan)?)?)?;
         options.enable_round_robin_repartition = !reads_in_order && !plan.transformed;

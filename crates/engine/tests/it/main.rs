@@ -1,6 +1,7 @@
 //! Tests of a session, run as its users would.
 #![allow(clippy::unwrap_used)]
 
+mod aggregates;
 mod cache;
 mod changes;
 mod coded;

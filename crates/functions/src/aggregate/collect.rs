@@ -1,6 +1,8 @@
 //! Aggregates that need all of a group's values.
 
-use super::fold::{Fold, State, distinct};
+use foldhash::HashMap;
+
+use super::fold::{Fold, distinct};
 use super::listed::of_values;
 use super::{Modifiers, SortKey, gather, quantiles};
 use crate::call::Call;
@@ -13,29 +15,19 @@ use crate::{Result, Type, Typed};
 pub(super) const FUNCTIONS: &[F] = &[
     F::aggregate("collect_list array_agg", 1..=1, |c, m| {
         let (ty, c) = (Type::array(c.ty(0).clone()), c.shown_as("collect_list"));
-        let list = match m.distinct || m.over.is_some() {
-            true => {
-                let all = |all: &State| Ok(all.list().iter().cloned().collect());
+        let list = match m.over {
+            _ if m.distinct => collect_set(c, m)?,
+            Some(_) => {
+                let all = |all: &Value| Ok(all.list().iter().map(Value::owned).collect());
                 of_values(c.ty(0), ty, all).plan(c, m)?
             }
-            false => gather::plan(c, m),
+            None => gather::plan(c, m),
         };
         Ok(list.with_nullable(false))
     }),
     F::aggregate("collect_set", 1..=1, |c, m| {
-        let ty = Type::array(c.ty(0).clone());
-        let c = c.require(ty.is_orderable(), "values without maps")?;
-        let present = |rows: &State| {
-            Ok(distinct(rows.list())
-                .iter()
-                .map(|row| row.at(0).clone())
-                .filter(|value| !value.is_null())
-                .collect())
-        };
-        Fold::collecting_distinct(c.types())
-            .then(ty, present)
-            .plan(c, m)
-            .map(|set| set.with_nullable(false))
+        let is_orderable = c.ty(0).is_orderable();
+        Ok(collect_set(c.require(is_orderable, "values without maps")?, m)?.with_nullable(false))
     }),
     F::aggregate("listagg string_agg", 1..=2, listagg),
     F::aggregate("mode", 0..=2, mode),
@@ -64,10 +56,16 @@ pub(super) const FUNCTIONS: &[F] = &[
     }),
 ];
 
-fn sorted(values: &State, ascending: bool) -> Vec<&State> {
-    let mut values: Vec<_> = values.list().iter().collect();
-    values.sort_by(|a, b| if ascending { a.cmp(b) } else { b.cmp(a) });
-    values
+/// In ascending order, without null.
+fn collect_set(mut c: Call, modifiers: &Modifiers) -> Result<Typed> {
+    let present = |rows: &Value| {
+        let values = distinct(rows.list()).into_iter().map(|row| row.at(0).owned());
+        Ok(values.filter(|value| !value.is_null()).collect())
+    };
+    let (ty, title) = (Type::array(c.ty(0).clone()), c.title());
+    c.name = "collect_set".into();
+    let fold = Fold::collecting_distinct(c.types()).then(ty, present);
+    fold.plan(c.titled(title), &Modifiers { distinct: false, ..modifiers.clone() })
 }
 
 fn listagg(c: Call, modifiers: &Modifiers) -> Result<Typed> {
@@ -94,13 +92,18 @@ fn listagg(c: Call, modifiers: &Modifiers) -> Result<Typed> {
         );
     }
     let order: Vec<_> = keys.iter().map(|key| (key.ascending, key.nulls_first)).collect();
-    let args = std::iter::once(c.arg(0)).chain(keys.iter().map(|key| key.value.clone())).collect();
-    let c = c.with_args(args).titled(title).depending_on((&separator, &order));
-    let rows = Fold::collecting(Type::tuple(c.types()), |v| {
-        (!v[0].is_null()).then(|| v.iter().map(Value::owned).collect())
-    });
+    let mut row = c.arg(0);
+    if !keys.is_empty() {
+        let parts = std::iter::once(c.arg(0)).chain(keys.iter().map(|key| key.value.clone()));
+        let parts = Call::plain("sortable", parts.collect());
+        let sortable = Type::tuple(parts.types());
+        row = parts.rows_with_nulls(sortable, |v| {
+            Ok(if v[0].is_null() { Value::Null } else { v.iter().cloned().collect() })
+        })?;
+    }
+    let c = c.with_args(vec![row]).titled(title).depending_on((&separator, &order));
     let is_text = ty == Type::String;
-    let join = move |rows: &State| {
+    let join = move |rows: &Value| {
         let mut rows: Vec<_> = rows.list().iter().collect();
         rows.sort_by(|a, b| {
             let keys = a.list().iter().zip(b.list()).skip(1).zip(&order);
@@ -110,15 +113,15 @@ fn listagg(c: Call, modifiers: &Modifiers) -> Result<Typed> {
             });
             orders.find(|order| order.is_ne()).unwrap_or(std::cmp::Ordering::Equal)
         });
-        let joined =
-            rows.iter().map(|row| row.at(0).bytes()).collect::<Vec<_>>().join(&separator[..]);
+        let texts = rows.iter().map(|row| row.list().first().unwrap_or(row).bytes());
+        let joined = texts.collect::<Vec<_>>().join(&separator[..]);
         Ok(match is_text {
             _ if rows.is_empty() => Value::Null,
             true => String::from_utf8_lossy(&joined).into_owned().into(),
             false => joined.into(),
         })
     };
-    rows.then(ty, join).plan(c, modifiers)
+    of_values(c.ty(0), ty, join).plan(c, modifiers)
 }
 
 /// Takes the one key of `WITHIN GROUP` as the first argument, and names the column with it.
@@ -156,13 +159,13 @@ fn mode(c: Call, modifiers: &Modifiers) -> Result<Typed> {
     });
     let (c, gives_least) = (c.titled(title), gives_least.unwrap_or(true));
     let (ty, c) = (c.ty(0).clone(), c.depending_on(gives_least));
-    let commonest = move |values: &State| {
-        let values = sorted(values, !gives_least);
-        Ok(values
-            .chunk_by(|a, b| a == b)
-            .max_by_key(|run| run.len())
-            .map(|run| run[0].clone())
-            .into())
+    let commonest = move |values: &Value| {
+        let mut counts = HashMap::<&Value, usize>::default();
+        values.list().iter().for_each(|value| *counts.entry(value).or_default() += 1);
+        let best = counts.into_iter().max_by(|(a, a_count), (b, b_count)| {
+            a_count.cmp(b_count).then_with(|| if gives_least { b.cmp(a) } else { a.cmp(b) })
+        });
+        Ok(best.map(|(value, _)| value.owned()).into())
     };
     of_values(c.ty(0), ty, commonest).plan(c, modifiers)
 }
@@ -204,22 +207,23 @@ fn percentile(c: Call, modifiers: &Modifiers, method: Method, ascending: bool) -
     let args = vec![c.arg(0)];
     let c = c.with_args(args).depending_on((&wanted, method, ascending));
     let is_long = *c.ty(0) == Type::Long;
-    let finish = move |values: &State| {
+    let finish = move |values: &Value| {
         if values.list().is_empty() || wanted.list().is_empty() {
             return Ok(Value::Null);
         }
         let fractions: Vec<_> = wanted.list().iter().map(Value::float).collect();
         let results: Value = if let Method::Sketched(error) = method {
-            let mut values = sorted(values, ascending);
+            let mut values: Vec<_> = values.list().iter().collect();
+            values.sort();
             // Spark keeps the least value only if it is `<=` the next, which no NaN satisfies.
             if matches!(values.get(1), Some(Value::Float(next)) if next.is_nan()) {
                 values.remove(0);
             }
             let positions = quantiles::positions(values.len(), &fractions, error).into_iter();
             // Spark's sketch holds doubles.
-            let held = |value: &State| match is_long {
+            let held = |value: &Value| match is_long {
                 true => Value::Int(value.int() as f64 as i64),
-                false => value.clone(),
+                false => value.owned(),
             };
             positions.map(|position| held(values[position])).collect()
         } else {

@@ -168,7 +168,7 @@ impl Fold {
     }
 }
 
-pub(super) fn distinct(rows: &[State]) -> Vec<State> {
+pub(super) fn distinct<'a>(rows: &[Value<'a>]) -> Vec<Value<'a>> {
     let mut rows = rows.to_vec();
     rows.sort();
     rows.dedup();

@@ -8,16 +8,19 @@ use super::fold::{Fold, State};
 use super::gather::Gathered;
 use crate::column::{Reader, Writer};
 use crate::types::element_field;
+use crate::value::Value;
 use crate::{Result, Type, stopping};
 
 /// A function of the list of a group's values that are not null.
 pub(super) fn of_values(
     element: &Type,
     result: Type,
-    finish: impl Fn(&State) -> Result<State> + Clone + Send + Sync + 'static,
+    finish: impl Fn(&Value) -> Result<State> + Clone + Send + Sync + 'static,
 ) -> Fold {
     let values = Fold::collecting(element.clone(), |v| (!v[0].is_null()).then(|| v[0].owned()));
-    let (mut fold, element) = (values.then(result.clone(), finish.clone()), element_field(element));
+    let whole = finish.clone();
+    let (mut fold, element) =
+        (values.then(result.clone(), move |values| whole(values)), element_field(element));
     fold.groups = Some(Box::new(move || {
         let values = Gathered::new(std::slice::from_ref(&element), 0);
         Box::new(Listed { values, result: result.clone(), finish: finish.clone() })
@@ -31,7 +34,7 @@ struct Listed<Finish> {
     finish: Finish,
 }
 
-impl<Finish: Fn(&State) -> Result<State> + Send + 'static> GroupsAccumulator for Listed<Finish> {
+impl<Finish: Fn(&Value) -> Result<State> + Send + 'static> GroupsAccumulator for Listed<Finish> {
     fn update_batch(
         &mut self,
         values: &[ArrayRef],
@@ -68,7 +71,7 @@ impl<Finish: Fn(&State) -> Result<State> + Send + 'static> GroupsAccumulator for
         let (reader, mut results) = (Reader::new(&lists)?, Writer::new(&self.result, lists.len()));
         for group in 0..lists.len() {
             stopping::check()?;
-            results.push(&(self.finish)(&reader.get(group).owned())?)?;
+            results.push(&(self.finish)(&reader.get(group))?)?;
         }
         Ok(results.finish()?)
     }

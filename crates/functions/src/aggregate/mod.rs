@@ -8,6 +8,7 @@ mod fold;
 mod gather;
 mod listed;
 mod quantiles;
+mod running;
 mod sketch;
 mod sketch_bias;
 mod statistics;

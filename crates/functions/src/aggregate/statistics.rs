@@ -2,6 +2,7 @@
 
 use super::Modifiers;
 use super::fold::{Fold, State};
+use super::running::{self, Statistic};
 use crate::call::Call;
 use crate::error::division_by_zero;
 use crate::registry::Function as F;
@@ -49,19 +50,6 @@ pub(super) const FUNCTIONS: &[F] = &[
     }),
 ];
 
-fn numbers<const N: usize>(state: &Value) -> [f64; N] {
-    std::array::from_fn(|index| state.at(index).float())
-}
-
-fn store<const N: usize>(state: &mut State, numbers: [f64; N]) {
-    match state {
-        Value::List(slots) => {
-            slots.iter_mut().zip(numbers).for_each(|(slot, number)| *slot = number.into())
-        }
-        _ => *state = numbers.into_iter().collect(),
-    }
-}
-
 /// The count, the mean, and the sums of the second to fourth powers of distances from the mean.
 type Moments = [f64; 5];
 
@@ -90,26 +78,19 @@ fn merge_moments([a, mean, a2, a3, a4]: Moments, [b, other, b2, b3, b4]: Moments
     [a + b, mean + step * b, a2 + b2 + delta * step * a * b, m3, m4]
 }
 
+impl Statistic<5, 1> for Moments {
+    #[inline]
+    fn add(self, [value]: [f64; 1]) -> Self {
+        add_value(self, value)
+    }
+
+    fn merge(self, other: Self) -> Self {
+        merge_moments(self, other)
+    }
+}
+
 fn moments(c: Call, modifiers: &Modifiers, finish: fn(Moments) -> Option<f64>) -> Result<Typed> {
-    let step = |state: &mut State, v: &[Value]| {
-        if !v[0].is_null() {
-            store(state, add_value(numbers(state), v[0].float()));
-        }
-    };
-    let merge = |state: &mut State, v: &[Value]| {
-        store(
-            state,
-            if state.is_null() {
-                numbers(&v[0])
-            } else {
-                merge_moments(numbers(state), numbers(&v[0]))
-            },
-        );
-    };
-    let finish =
-        move |state: &State| Ok(if state.is_null() { None } else { finish(numbers(state)) }.into());
-    let fold = Fold::new(Type::array(Type::Double), step, merge).then(Type::Double, finish);
-    fold.plan(c.takes(&[Type::Double])?, modifiers)
+    running::fold(move |all: Moments| Ok(finish(all))).plan(c.takes(&[Type::Double])?, modifiers)
 }
 
 /// Sums of products of distances from the means, over the rows in which neither value is null.
@@ -121,17 +102,20 @@ struct Pairs {
     product: f64,
 }
 
-impl Pairs {
-    fn of(state: &Value) -> Self {
-        let [count, a, b, aa, bb, product] = numbers(state);
+impl From<[f64; 6]> for Pairs {
+    fn from([count, a, b, aa, bb, product]: [f64; 6]) -> Self {
         Self { count, means: [a, b], squares: [aa, bb], product }
     }
+}
 
-    fn store(self, state: &mut State) {
-        let Self { count, means: [a, b], squares: [aa, bb], product } = self;
-        store(state, [count, a, b, aa, bb, product]);
+impl From<Pairs> for [f64; 6] {
+    fn from(Pairs { count, means: [a, b], squares: [aa, bb], product }: Pairs) -> Self {
+        [count, a, b, aa, bb, product]
     }
+}
 
+impl Statistic<6, 2> for Pairs {
+    #[inline]
     fn add(self, values: [f64; 2]) -> Self {
         let count = self.count + 1.0;
         let before = [0, 1].map(|side| values[side] - self.means[side]);
@@ -153,7 +137,9 @@ impl Pairs {
             product: self.product + other.product + cross(0, 1),
         }
     }
+}
 
+impl Pairs {
     fn slope(self) -> Option<f64> {
         (self.squares[1] != 0.0).then(|| self.product / self.squares[1])
     }
@@ -162,22 +148,9 @@ impl Pairs {
 fn fold_pairs(
     c: Call,
     modifiers: &Modifiers,
-    finish: impl Fn(Pairs) -> Result<Option<f64>> + Send + Sync + 'static,
+    finish: impl Fn(Pairs) -> Result<Option<f64>> + Copy + Send + Sync + 'static,
 ) -> Result<Typed> {
-    let step = |state: &mut State, v: &[Value]| {
-        if !v.iter().any(Value::is_null) {
-            Pairs::of(state).add([v[0].float(), v[1].float()]).store(state);
-        }
-    };
-    let merge = |state: &mut State, v: &[Value]| {
-        let other = Pairs::of(&v[0]);
-        if state.is_null() { other } else { Pairs::of(state).merge(other) }.store(state);
-    };
-    let finish = move |state: &State| {
-        Ok(if state.is_null() { None } else { finish(Pairs::of(state))? }.into())
-    };
-    let fold = Fold::new(Type::array(Type::Double), step, merge).then(Type::Double, finish);
-    fold.plan(c.takes(&[Type::Double])?, modifiers)
+    running::fold(finish).plan(c.takes(&[Type::Double])?, modifiers)
 }
 
 fn paired(c: Call, modifiers: &Modifiers, finish: fn(Pairs) -> Option<f64>) -> Result<Typed> {

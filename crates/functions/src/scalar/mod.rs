@@ -28,6 +28,7 @@ pub(crate) mod structs;
 mod time_arithmetic;
 mod time_window;
 mod url;
+mod wildcards;
 
 use crate::Result;
 use crate::error::unsupported;

@@ -1,11 +1,11 @@
 //! Finding strings in strings.
 
 use datafusion::logical_expr::{Expr, Like};
-use regex::Regex;
 
 use super::strings::skip;
+use super::wildcards::Wildcards;
 use crate::call::Call;
-use crate::error::{bad_data, invalid, unsupported};
+use crate::error::bad_data;
 use crate::registry::Function as F;
 use crate::value::Value;
 use crate::{Result, Type, Typed};
@@ -146,33 +146,6 @@ fn like(c: Call) -> Result<Typed> {
     let args =
         vec![c.arg(0), crate::cast::folded(c.call("concat", [Typed::string(&escape), c.arg(1)])?)];
     let c = c.with_args(args);
-    let pattern = c.pattern(1, like_regex)?;
-    c.rows(Type::Boolean, move |v| {
-        pattern.with(&v[1], |regex| Ok(regex.is_match(v[0].str()).into()))
-    })
-}
-
-/// Compiles a pattern that follows its escape character.
-fn like_regex(escape_and_pattern: &str) -> Result<Regex> {
-    let mut letters = escape_and_pattern.chars();
-    let (escape, pattern) = (letters.next(), letters.as_str());
-    let mut regex = String::from("(?s)^");
-    while let Some(letter) = letters.next() {
-        regex += &match letter {
-            _ if Some(letter) == escape => {
-                let escaped =
-                    letters.next().filter(|&next| next == letter || matches!(next, '_' | '%'));
-                let wrong = || {
-                    invalid!(
-                        "[INVALID_FORMAT] in '{pattern}', '{letter}' may escape only _, % or itself"
-                    )
-                };
-                regex::escape(&escaped.ok_or_else(wrong)?.to_string())
-            }
-            '_' => ".".into(),
-            '%' => ".*".into(),
-            _ => regex::escape(&letter.to_string()),
-        };
-    }
-    Regex::new(&(regex + "$")).map_err(|_| unsupported!("so long a LIKE pattern"))
+    let pattern = c.pattern(1, Wildcards::new)?;
+    c.rows(Type::Boolean, move |v| pattern.with(&v[1], |it| Ok(it.matches(v[0].str()).into())))
 }

@@ -1,4 +1,4 @@
-//! `count(DISTINCT …)` with one table for all groups.
+//! `count(DISTINCT …)` and `collect_set` with one table for all groups.
 //!
 //! DataFusion keeps a set for each group, at a cost of kilobytes, and counts a struct as large as
 //! the batch that it came from.
@@ -7,7 +7,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Int32Array, Int64Array, LargeListArray,
+    Array, ArrayRef, AsArray, BooleanArray, Int32Array, Int64Array, LargeListArray, ListArray,
+    make_comparator,
 };
 use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Int32Type};
@@ -23,32 +24,44 @@ use lakewarden_functions::{by_number, list_values};
 
 use crate::pipeline::chunk::{Codes, take_rows};
 use crate::pipeline::keys::{KeyTable, can_be_key};
+use crate::pipeline::lanes;
 
-pub(crate) fn as_distinct_count(expr: &mut Expr) -> Option<&mut AggregateFunction> {
+fn as_call(expr: &mut Expr) -> Option<&mut AggregateFunction> {
     match expr {
-        Expr::Alias(alias) => as_distinct_count(&mut alias.expr),
-        Expr::AggregateFunction(call) => {
-            (call.params.distinct && call.func.name() == "count").then_some(call)
-        }
+        Expr::Alias(alias) => as_call(&mut alias.expr),
+        Expr::AggregateFunction(call) => Some(call),
         _ => None,
     }
 }
 
-/// Changes the function that the plan's distinct counts call.
-pub(crate) fn count_in_tables(plan: LogicalPlan) -> Result<LogicalPlan> {
-    let function = CountDistinct(Signature::any(1, Volatility::Immutable));
-    let function = Arc::new(AggregateUDF::new_from_impl(function));
+fn counts_distinct(call: &AggregateFunction) -> bool {
+    call.params.distinct && call.func.name() == "count"
+}
+
+pub(crate) fn as_distinct_count(expr: &mut Expr) -> Option<&mut AggregateFunction> {
+    as_call(expr).filter(|call| counts_distinct(call))
+}
+
+/// Changes the function that the plan's distinct counts call, and with `sets` its sets too.
+pub(crate) fn count_in_tables(plan: LogicalPlan, sets: bool) -> Result<LogicalPlan> {
     let changed = plan.transform_up(|mut node| {
         let LogicalPlan::Aggregate(aggregate) = &mut node else { return Ok(Transformed::no(node)) };
-        let mut has_changed = false;
-        for call in aggregate.aggr_expr.iter_mut().filter_map(as_distinct_count) {
-            if let [counted] = call.params.args.as_slice()
-                && let counted = counted.get_type(aggregate.input.schema())?
-                && can_be_key(&counted)
+        let (mut has_changed, has_groups) = (false, !aggregate.group_expr.is_empty());
+        for call in aggregate.aggr_expr.iter_mut().filter_map(as_call) {
+            let is_set = call.func.name() == "collect_set";
+            let ([value], true) = (&call.params.args[..], is_set || counts_distinct(call)) else {
+                continue;
+            };
+            let value = value.get_type(aggregate.input.schema())?;
+            let is_suited = match is_set {
+                true => sets && has_groups && is_plainly_ordered(&value),
                 // One set of numbers is what DataFusion does well.
-                && !(aggregate.group_expr.is_empty() && counted.is_primitive())
-            {
-                (call.func, has_changed) = (function.clone(), true);
+                false => has_groups || !value.is_primitive(),
+            };
+            if is_suited && can_be_key(&value) {
+                let signature = Signature::any(1, Volatility::Immutable);
+                call.func = AggregateUDF::new_from_impl(Distinct { signature, is_set }).into();
+                (call.params.distinct, has_changed) = (true, true);
             }
         }
         Ok(Transformed::new_transformed(node, has_changed))
@@ -56,24 +69,34 @@ pub(crate) fn count_in_tables(plan: LogicalPlan) -> Result<LogicalPlan> {
     Ok(changed?.data)
 }
 
+/// Whether Arrow's order and equality are Spark's.
+fn is_plainly_ordered(data_type: &DataType) -> bool {
+    data_type == &DataType::Utf8View
+        || lanes::count(data_type).is_some() && !data_type.is_floating()
+}
+
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct CountDistinct(Signature);
+struct Distinct {
+    signature: Signature,
+    /// Whether it gives the values, and not their number.
+    is_set: bool,
+}
 
 fn element(data_type: &DataType) -> FieldRef {
     Field::new_list_field(data_type.clone(), true).into()
 }
 
-impl AggregateUDFImpl for CountDistinct {
+impl AggregateUDFImpl for Distinct {
     fn name(&self) -> &str {
-        "count"
+        if self.is_set { "collect_set" } else { "count" }
     }
 
     fn signature(&self) -> &Signature {
-        &self.0
+        &self.signature
     }
 
-    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
-        Ok(DataType::Int64)
+    fn return_type(&self, given: &[DataType]) -> Result<DataType> {
+        Ok(if self.is_set { DataType::List(element(&given[0])) } else { DataType::Int64 })
     }
 
     fn is_nullable(&self) -> bool {
@@ -97,7 +120,8 @@ impl AggregateUDFImpl for CountDistinct {
         &self,
         args: AccumulatorArgs,
     ) -> Result<Box<dyn GroupsAccumulator>> {
-        Ok(Box::new(Seen::new(vec![args.expr_fields[0].data_type().clone(), DataType::Int32])?))
+        let seen = Seen::new(vec![args.expr_fields[0].data_type().clone(), DataType::Int32])?;
+        Ok(Box::new(Seen { is_set: self.is_set, ..seen }))
     }
 }
 
@@ -106,11 +130,12 @@ struct Seen {
     types: Vec<DataType>,
     table: KeyTable,
     counts: Vec<i64>,
+    is_set: bool,
 }
 
 impl Seen {
     fn new(types: Vec<DataType>) -> Result<Self> {
-        Ok(Self { table: KeyTable::new(&types)?, types, counts: Vec::new() })
+        Ok(Self { table: KeyTable::new(&types)?, types, counts: Vec::new(), is_set: false })
     }
 
     fn add(&mut self, values: ArrayRef, groups: Vec<i32>) -> Result<()> {
@@ -144,6 +169,18 @@ impl Seen {
 
 fn lists(offsets: OffsetBuffer<i64>, values: ArrayRef) -> Result<LargeListArray> {
     Ok(LargeListArray::try_new(element(values.data_type()), offsets, values, None)?)
+}
+
+fn each_sorted(lists: &LargeListArray) -> Result<ArrayRef> {
+    let compare = make_comparator(lists.values(), lists.values(), Default::default())?;
+    let mut order = Vec::from_iter(0..lists.values().len() as u32);
+    for ends in lists.value_offsets().windows(2) {
+        let own = &mut order[ends[0] as usize..ends[1] as usize];
+        own.sort_unstable_by(|&left, &right| compare(left as usize, right as usize));
+    }
+    let values = take_rows(lists.values(), &order.into())?;
+    let offsets = OffsetBuffer::from_lengths(lists.offsets().lengths());
+    Ok(Arc::new(ListArray::try_new(element(values.data_type()), offsets, values, None)?))
 }
 
 /// The values that count, and their rows unless all do.
@@ -199,6 +236,9 @@ impl GroupsAccumulator for Seen {
     }
 
     fn evaluate(&mut self, emit_to: EmitTo) -> Result<ArrayRef> {
+        if self.is_set {
+            return each_sorted(self.take_groups(emit_to)?.as_list());
+        }
         let EmitTo::First(groups) = emit_to else {
             self.table = KeyTable::new(&self.types)?;
             return Ok(Arc::new(Int64Array::from(std::mem::take(&mut self.counts))));
