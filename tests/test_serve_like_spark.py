@@ -228,6 +228,18 @@ def test_the_engine_answers_as_spark_does(spark, server, name):
         assert CASES[name](session) == expected
 
 
+def test_a_pandas_udf_gets_every_row_in_batches_of_the_set_size(connect):
+    @F.pandas_udf("id long, size int")
+    def measured(ids: pd.Series) -> pd.DataFrame:
+        return pd.DataFrame({"id": ids, "size": len(ids)})
+
+    rows = connect.range(250_000).filter("id % 5 > 0").select("id", measured("id").alias("seen"))
+    summary = rows.selectExpr("count_if(id = seen.id)", "max(seen.size)")
+    assert tuple(summary.first()) == (200_000, 10_000)
+    connect.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", "3000")
+    assert tuple(summary.first()) == (200_000, 3000)
+
+
 def test_a_udf_that_fails_shows_its_own_traceback(connect):
     def inverse(n):
         return 1 / n

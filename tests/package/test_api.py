@@ -159,6 +159,16 @@ def test_a_large_result_keeps_its_rows_in_order(api):
     assert rows["id"].to_pylist() == list(range(50000))
 
 
+def test_nested_columns_outlive_their_result(api):
+    query = """SELECT named_struct('ids', sequence(id, id + id % 3), 'by', map(string(id), id)) s
+        FROM range(20000) ORDER BY id LIMIT 9000 OFFSET 8001"""
+    rows = api.sql(query).to_arrow()
+    api.sql(query.replace("20000", "30000")).to_arrow()
+    assert rows["s"].to_pylist() == [
+        {"ids": list(range(n, n + n % 3 + 1)), "by": [(str(n), n)]} for n in range(8001, 17001)
+    ]
+
+
 def test_python_cells_run_where_full_pyspark_is_installed(api, tmp_path):
     workspace = Workspace(None, tmp_path)
     workspace.add("Base", "spark.range(n).createOrReplaceTempView('v')", parameters="n = 1")

@@ -41,7 +41,7 @@ pub use scalar::higher_order::lambda_variables;
 pub use scalar::provenance::{FileFact, Provenance, file_metadata};
 pub use scalar::sampling::copies_in_sample;
 pub use scalar::structs::{Access, access, extract_value, field, fields};
-pub use settings::Settings;
+pub use settings::{Settings, same_name};
 pub use time::zone::Zone;
 pub use typed::Typed;
 pub use types::{Type, Unit};

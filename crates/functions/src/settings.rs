@@ -41,3 +41,11 @@ impl Settings {
         if self.case_sensitive { name.to_owned() } else { name.to_lowercase() }
     }
 }
+
+/// Whatever their case. Whole names are lowered, since a final sigma has a form of its own.
+pub fn same_name(left: &str, right: &str) -> bool {
+    match left.is_ascii() && right.is_ascii() {
+        true => left.eq_ignore_ascii_case(right),
+        false => left.to_lowercase() == right.to_lowercase(),
+    }
+}

@@ -1,12 +1,11 @@
 //! What a name means when no column has it.
 
 use datafusion::logical_expr::cast;
-use lakewarden_functions::{Type, Typed, file_metadata};
+use lakewarden_functions::{Type, Typed, file_metadata, same_name};
 
 use crate::Result;
 use crate::error::refuse;
 use crate::expression::Scope;
-use crate::names::same_name;
 use crate::query::Resolver;
 
 /// Functions that need no parentheses.

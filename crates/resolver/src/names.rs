@@ -232,14 +232,14 @@ impl Index {
     fn of(attributes: &[Attribute]) -> Self {
         let mut positions: HashMap<_, Vec<_>> = HashMap::new();
         for (position, attribute) in attributes.iter().enumerate() {
-            positions.entry(folded(&attribute.name).collect()).or_default().push(position);
+            positions.entry(attribute.name.to_lowercase()).or_default().push(position);
         }
         Self(positions)
     }
 
     /// Those of the columns that have this name in any case.
     fn positions(&self, name: &str) -> impl Iterator<Item = usize> + use<'_> {
-        self.0.get(&folded(name).collect::<String>()).into_iter().flatten().copied()
+        self.0.get(&name.to_lowercase()).into_iter().flatten().copied()
     }
 }
 
@@ -299,17 +299,6 @@ pub(crate) fn unresolved<'a, T>(
     reject!(
         "[UNRESOLVED_COLUMN.WITH_SUGGESTION] there is no column {name}; the nearest are {nearest}"
     )
-}
-
-pub(crate) fn same_name(a: &str, b: &str) -> bool {
-    if a.is_ascii() && b.is_ascii() {
-        return a.eq_ignore_ascii_case(b);
-    }
-    folded(a).eq(folded(b))
-}
-
-fn folded(name: &str) -> impl Iterator<Item = char> {
-    name.chars().filter_map(|letter| letter.to_lowercase().next())
 }
 
 pub(crate) fn shown(parts: &[String]) -> String {

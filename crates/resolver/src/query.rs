@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::LogicalPlan;
-use lakewarden_functions::{Settings, Type, is_repeatable};
+use lakewarden_functions::{Settings, Type, is_repeatable, same_name};
 use lakewarden_sql as sql;
 
 use crate::build::{self, Namer, col};
@@ -14,7 +14,7 @@ use crate::error::{refuse, reject};
 use crate::expression::Scope;
 use crate::frame::Frames;
 use crate::join::JoinWith;
-use crate::names::{Attribute, Names, Relation, SameName, same_name};
+use crate::names::{Attribute, Names, Relation, SameName};
 use crate::source::CommonTable;
 use crate::steps::Steps;
 use crate::{Catalog, Column, Error, Metadata, Resolved, Result};

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use datafusion::logical_expr::{LogicalPlan, SortExpr};
-use lakewarden_functions::{self as functions, Kind, Type, Typed};
+use lakewarden_functions::{self as functions, Kind, Type, Typed, same_name};
 use lakewarden_sql::{self as sql, Grouping, Literal};
 
 use crate::Result;
 use crate::build::{self, col, columns_of};
 use crate::error::{refuse, reject};
 use crate::expression::{Aliases, Scope};
-use crate::names::{Attribute, Names, Relation, SameName, same_name};
+use crate::names::{Attribute, Names, Relation, SameName};
 use crate::query::Resolver;
 use crate::row_order::sort_of;
 use crate::source::rename;

@@ -4,7 +4,7 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{
     Expr, LogicalPlan, WindowFrame, WindowFrameBound, WindowFrameUnits, lit,
 };
-use lakewarden_functions::{self as functions, Kind, Over, Type, Typed, Unit, Zone};
+use lakewarden_functions::{self as functions, Kind, Over, Type, Typed, Unit, Zone, same_name};
 use lakewarden_sql::{self as sql, Frame, FrameBound, FrameUnit, WindowSpec};
 
 use crate::Result;
@@ -12,7 +12,6 @@ use crate::build;
 use crate::call::listed;
 use crate::error::{refuse, reject};
 use crate::expression::{Aliases, Scope};
-use crate::names::same_name;
 use crate::query::Resolver;
 use crate::select::{grouping_key, sort_key};
 

@@ -155,10 +155,3 @@ fn has_user_type(spelled: &Value) -> bool {
         _ => false,
     }
 }
-
-pub fn same_name(left: &str, right: &str) -> bool {
-    match left.is_ascii() && right.is_ascii() {
-        true => left.eq_ignore_ascii_case(right),
-        false => left.to_lowercase() == right.to_lowercase(),
-    }
-}

@@ -25,7 +25,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use addresses::{ADDRESS, RowSet};
 pub use catalog::{Catalog, CatalogOptions, Travel};
-pub use columns::{DECLARED_TYPE, same_name};
+pub use columns::DECLARED_TYPE;
 pub use error::{Error, Result};
 pub use files::{FileInfo, FileRead, FileTable, FileWrite, Fs, parses_text, with_file_fact};
 pub use formula::Partitions;

@@ -7,9 +7,8 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Result as PlanResult, ScalarValue};
 use datafusion::error::DataFusionError;
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, TableScan, lit};
-use lakewarden_functions::{self as functions, Settings, Type, Typed};
+use lakewarden_functions::{self as functions, Settings, Type, Typed, same_name};
 
-use crate::columns::same_name;
 use crate::{Error, Result};
 
 /// Something known of each of a plan's columns that is a table's column unchanged.

@@ -56,5 +56,9 @@ WITH a AS (SELECT * FROM b), b AS (SELECT 1) SELECT * FROM a;
 WITH a AS (SELECT 1), a AS (SELECT 2) SELECT * FROM a;
 WITH unused AS (SELECT nope FROM emp) SELECT 1;
 WITH a (SELECT 1 x) SELECT * FROM a UNION ALL SELECT * FROM a;
+SELECT `οδος` FROM (SELECT 1 AS `ΟΔΟΣ`);
+SELECT `οδοσ` FROM (SELECT 1 AS `ΟΔΟΣ`);
+SELECT il FROM (SELECT 1 AS `İL`);
+SELECT `İl` FROM (SELECT 1 AS `İL`);
 -- refused
 WITH r AS (SELECT rand() x) SELECT a.x = b.x FROM r a, r b;

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 
 use datafusion::logical_expr::Expr;
-use lakewarden_functions::{Settings, Type, Typed, coerce};
+use lakewarden_functions::{Settings, Type, Typed, coerce, same_name};
 use lakewarden_resolver::{self as resolver, Resolved};
-use lakewarden_tables::same_name;
 
 use crate::views::Declaration;
 use crate::{Error, Result};

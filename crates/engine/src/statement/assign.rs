@@ -1,8 +1,7 @@
 //! `SET column = value` and `INSERT (columns) VALUES (…)`, as whole rows.
 
-use lakewarden_functions::{Type, Typed};
+use lakewarden_functions::{Type, Typed, same_name};
 use lakewarden_sql::Assignment;
-use lakewarden_tables::same_name;
 
 use super::convert::{Conversion, Matching, member, record};
 use super::target::Target;

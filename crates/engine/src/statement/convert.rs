@@ -1,7 +1,6 @@
 //! Converts a value for a table's column as Delta does: by a cast that fails rather than lose it.
 
-use lakewarden_functions::{self as functions, Settings, Type, Typed, call};
-use lakewarden_tables::same_name;
+use lakewarden_functions::{self as functions, Settings, Type, Typed, call, same_name};
 
 use crate::{Error, Result};
 

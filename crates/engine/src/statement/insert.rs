@@ -5,10 +5,10 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{Field, Fields};
 use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
-use lakewarden_functions::{Settings, Type, Typed, cast};
+use lakewarden_functions::{Settings, Type, Typed, cast, same_name};
 use lakewarden_resolver::{Resolved, constant};
 use lakewarden_sql::{Expr, Insert, InsertColumns};
-use lakewarden_tables::{DeltaTable, Identity, InsertMode, Mismatch, WriteOptions, same_name};
+use lakewarden_tables::{DeltaTable, Identity, InsertMode, Mismatch, WriteOptions};
 
 use super::Runner;
 use super::convert::Matching;

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{Field, Fields};
 use datafusion::catalog::TableProvider;
 use datafusion::datasource::empty::EmptyTable;
-use lakewarden_functions::Type;
+use lakewarden_functions::{Type, same_name};
 use lakewarden_resolver::{Column, Resolved};
 use lakewarden_sql::{
     Action, Assignment, Clause, Expr, Join, JoinCriteria, JoinKind, Literal, Merge, Plan,
     TableName, Transform,
 };
-use lakewarden_tables::{Edit, EditKind, Edited, Mismatch, Removal, RowChange, RowSet, same_name};
+use lakewarden_tables::{Edit, EditKind, Edited, Mismatch, Removal, RowChange, RowSet};
 
 use super::assign::unqualified;
 use super::edit::{Changes, Editing, Found, ensure_condition, ensure_of_one_row};

@@ -1,10 +1,11 @@
 //! A DataFrame written to a Delta table. Its columns are matched by name, except in `insertInto`.
 
 use datafusion::catalog::TableProvider;
+use lakewarden_functions::same_name;
 use lakewarden_sql::{
     CreateTable, Expr, Insert, InsertColumns, Literal, Plan, Save, SaveMethod, SaveMode, TableName,
 };
-use lakewarden_tables::{DeltaTable, InsertMode, Mismatch, same_name};
+use lakewarden_tables::{DeltaTable, InsertMode, Mismatch};
 
 use super::Runner;
 use super::convert::Matching;

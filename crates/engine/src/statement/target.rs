@@ -1,10 +1,10 @@
 //! The columns of a table that is being written, and the making of whole rows for it.
 
 use datafusion::catalog::TableProvider;
-use lakewarden_functions::{Settings, Type, Typed};
+use lakewarden_functions::{Settings, Type, Typed, same_name};
 use lakewarden_resolver::{self as resolver, BoxError, Resolved, Source, TimeTravel};
 use lakewarden_sql::{Expr, Plan, Select, TableName};
-use lakewarden_tables::{DeltaTable, same_name};
+use lakewarden_tables::DeltaTable;
 
 use super::convert::{Conversion, Matching};
 use crate::binder::{outputs, select};

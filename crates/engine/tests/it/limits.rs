@@ -152,3 +152,18 @@ fn a_view_four_times_the_limit_completes_within_it() {
     let peak: u64 = peak.trim_end_matches("kB").trim().parse().unwrap();
     assert!(peak << 10 < LIMIT, "the peak was {peak} KiB");
 }
+
+/// A write that did not count it would buffer all of it, and make one file.
+#[test]
+fn text_inside_a_column_counts_towards_a_writes_buffers() {
+    let world = World::with(CacheMode::Off, STARVED);
+    for column in ["text", "named_struct('a', array(text))", "map(id, text)"] {
+        world.run(&format!(
+            "CREATE OR REPLACE TABLE t TBLPROPERTIES (delta.targetFileSize = '1mb') AS
+             SELECT {column} AS c FROM (
+               SELECT id, concat(sha2(string(id), 512), sha2(string(-id), 512)) text FROM range(30000))"
+        ));
+        let files = world.run("SELECT count(DISTINCT input_file_name()) > 3 FROM t");
+        assert_eq!(files, ["true"], "{column}");
+    }
+}

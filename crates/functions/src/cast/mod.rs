@@ -10,7 +10,7 @@ use datafusion::arrow::datatypes::{Decimal128Type, Float64Type};
 use datafusion::logical_expr::{Expr, lit};
 
 pub(crate) use self::convert::converter;
-pub(crate) use self::parse::{java_float, trim_blanks};
+pub(crate) use self::parse::{java_float, trim_blanks, with_ascii_digits};
 use crate::call::{Call, Shortcut};
 use crate::column::{map_integers, primitive};
 use crate::error::{bad_data, invalid};

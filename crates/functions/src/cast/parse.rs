@@ -71,8 +71,8 @@ pub(crate) fn java_float(text: &str, is_single: bool) -> Result<Option<f64>> {
     Ok(floating(text, is_single)?.filter(is_spelt))
 }
 
-/// Java's decimals may have the digits of any script, which Unicode lists in runs from zero to nine.
-pub(super) fn with_ascii_digits(text: &str) -> Cow<'_, str> {
+/// Java's numbers may have the digits of any script, which Unicode lists in runs from zero to nine.
+pub(crate) fn with_ascii_digits(text: &str) -> Cow<'_, str> {
     static DIGIT: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\d").ok());
     if text.is_ascii() {
         return text.into();

@@ -4,12 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use datafusion::arrow::array::ArrayRef;
 use datafusion::common::ScalarValue;
-use lakewarden_functions::{Settings, Type, Typed, common_type, try_cast};
+use lakewarden_functions::{Settings, Type, Typed, common_type, same_name, try_cast};
 use percent_encoding::percent_decode_str;
 
 use super::listing::Found;
 use super::tree::Node;
-use crate::columns::same_name;
 use crate::partitions::NULL_FOLDER;
 use crate::{Error, Result};
 

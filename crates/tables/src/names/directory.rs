@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
 use lakewarden_estate::{Estate, Listed, Target, folder_id, folder_with_id};
+use lakewarden_functions::same_name;
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::place::{LAKEHOUSE_ENDING, Place, lakehouse_name, real_path};
 use super::{Defaults, nearest};
-use crate::columns::same_name;
 use crate::{Error, Result, lock};
 
 pub const TABLES: &str = "Tables";

@@ -1,6 +1,7 @@
 //! Choosing by name, and saying what may have been meant.
 
-use crate::columns::same_name;
+use lakewarden_functions::same_name;
+
 use crate::{Error, Result};
 
 /// The position of the one name that is `wanted`. An exact spelling settles a tie.

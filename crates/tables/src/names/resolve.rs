@@ -5,12 +5,12 @@
 
 use std::path::Path;
 
+use lakewarden_functions::same_name;
 use lakewarden_store::path;
 use serde_json::Value;
 
 use super::directory::{Lakehouse, TABLES, Workspace, absolute_target, is_location};
 use super::{Defaults, Place, nearest};
-use crate::columns::same_name;
 use crate::{Catalog, Error, Result};
 
 const DEFAULT_SCHEMA: &str = "dbo";

@@ -12,10 +12,10 @@ use datafusion::arrow::datatypes::{
 };
 use lakewarden_delta::ColumnMapping;
 use lakewarden_delta::schema::{DataType, Field};
+use lakewarden_functions::same_name;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 
 use super::calendar::Calendar;
-use crate::columns::same_name;
 use crate::partitions::strict_cast;
 use crate::{Error, Result};
 

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use datafusion::arrow::datatypes::DataType as ArrowType;
 use lakewarden_delta::ColumnMapping;
 use lakewarden_delta::schema::DataType;
+use lakewarden_functions::same_name;
 
 use super::conform::find_stored;
-use crate::same_name;
 
 /// An array stands for its elements. Lengths, and which structs are null, are always read.
 #[derive(Debug, Clone, PartialEq)]

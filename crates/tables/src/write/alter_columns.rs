@@ -2,7 +2,7 @@
 
 use lakewarden_delta::ColumnMapping;
 use lakewarden_delta::schema::Field;
-use lakewarden_functions::Type;
+use lakewarden_functions::{Type, same_name};
 use lakewarden_sql::{self as sql, ColumnChange, Expr, NewColumn, Position};
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ use super::define::MAPPING;
 use super::draft::{Draft, is_named};
 use super::evolve::is_widening;
 use super::spelling::{bounded_type, declared_field};
-use crate::columns::{DECLARED_TYPE, arrow_type, padded_width, same_name};
+use crate::columns::{DECLARED_TYPE, arrow_type, padded_width};
 use crate::{Error, Result};
 
 impl Draft<'_> {

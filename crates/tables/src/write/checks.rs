@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
 use datafusion::arrow::compute::{filter, is_not_null};
-use datafusion::arrow::datatypes::{DataType as ArrowType, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType as ArrowType, Field as ArrowField, Schema, SchemaRef};
 use lakewarden_delta::Definition;
 use lakewarden_delta::schema::{DataType, Field};
 use lakewarden_functions::{Settings, Type};
@@ -130,12 +130,7 @@ impl RowChecks {
     /// Only what the columns' types demand.
     pub fn of_types(definition: &Definition) -> Self {
         let columns = Column::all(definition);
-        let stored = |column: &Column| match column.to_arrow().with_nullable(true) {
-            field if field.data_type() == &ArrowType::Utf8View => {
-                field.with_data_type(ArrowType::Utf8)
-            }
-            field => field,
-        };
+        let stored = |column: &Column| with_plain_text(&column.to_arrow()).with_nullable(true);
         let schema = Schema::new(columns.iter().map(stored).collect::<Vec<_>>()).into();
         Self { columns, schema, conditions: Vec::new() }
     }
@@ -209,6 +204,19 @@ impl RowChecks {
         }
         Ok(RecordBatch::try_new(schema, columns)?)
     }
+}
+
+/// A view's text would also be left out of a batch's size.
+fn with_plain_text(field: &ArrowField) -> ArrowField {
+    field.clone().with_data_type(match field.data_type() {
+        ArrowType::Utf8View => ArrowType::Utf8,
+        ArrowType::Struct(members) => {
+            ArrowType::Struct(members.iter().map(|it| with_plain_text(it)).collect())
+        }
+        ArrowType::List(item) => ArrowType::List(with_plain_text(item).into()),
+        ArrowType::Map(entry, sorted) => ArrowType::Map(with_plain_text(entry).into(), *sorted),
+        other => other.clone(),
+    })
 }
 
 /// Of a CHAR or VARCHAR column.

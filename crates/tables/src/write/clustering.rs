@@ -2,8 +2,8 @@
 
 use lakewarden_delta::Definition;
 use lakewarden_delta::schema::{DataType, Field};
+use lakewarden_functions::same_name;
 
-use crate::columns::same_name;
 use crate::{Error, Result};
 
 const MOST_COLUMNS: usize = 4;

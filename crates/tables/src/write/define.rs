@@ -6,11 +6,12 @@ use datafusion::arrow::datatypes::Fields;
 use lakewarden_delta::actions::Metadata;
 use lakewarden_delta::schema::DataType as DeltaType;
 use lakewarden_delta::{Definition, now};
+use lakewarden_functions::same_name;
 use uuid::Uuid;
 
 use super::spelling::Speller;
 use super::{NewTable, clustering, protocol};
-use crate::columns::{GENERATION, VOID, same_name};
+use crate::columns::{GENERATION, VOID};
 use crate::{Error, Result, feed};
 
 pub type Properties = BTreeMap<String, String>;

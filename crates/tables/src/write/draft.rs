@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use lakewarden_delta::actions::Metadata;
 use lakewarden_delta::{ColumnMapping, Definition};
+use lakewarden_functions::same_name;
 use serde_json::Value;
 
 use super::define::{self, HIGHEST_ID, Properties};
 use super::spelling::Speller;
 use super::{clustering, protocol};
-use crate::columns::same_name;
 use crate::{DeltaTable, Error, Result};
 
 pub struct Draft<'a> {

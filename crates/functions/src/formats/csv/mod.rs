@@ -14,7 +14,7 @@ pub(crate) use write::CsvWriter;
 use self::split::{Records, Splitter};
 use super::times::TimeReader;
 use super::{Columns, Framing, Malformed, Mode, Options, Sink};
-use crate::cast::java_float;
+use crate::cast::{java_float, with_ascii_digits};
 use crate::column::Writer;
 use crate::error::{invalid, unsupported};
 use crate::value::Value;
@@ -216,18 +216,6 @@ fn integer(text: &str) -> Option<i64> {
 #[inline]
 fn integer_of(text: &str, ty: &Type) -> Option<i64> {
     integer(text).filter(|number| ty.wrap(*number) == *number)
-}
-
-/// Java reads the digits of other scripts too, such as Arabic, Devanagari, Thai and full-width.
-fn with_ascii_digits(text: &str) -> String {
-    const ZEROS: [u32; 21] = [
-        0x660, 0x6f0, 0x7c0, 0x966, 0x9e6, 0xa66, 0xae6, 0xb66, 0xbe6, 0xc66, 0xce6, 0xd66, 0xde6,
-        0xe50, 0xed0, 0xf20, 0x1040, 0x1090, 0x17e0, 0x1810, 0xff10,
-    ];
-    let digit = |letter: char| {
-        ZEROS.iter().find_map(|zero| char::from_digit(u32::from(letter).checked_sub(*zero)?, 10))
-    };
-    text.chars().map(|letter| digit(letter).unwrap_or(letter)).collect()
 }
 
 fn boolean(text: &str) -> Option<bool> {
