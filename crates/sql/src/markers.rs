@@ -1,6 +1,7 @@
 //! Parameters written into a statement's text, for a Spark that binds them only in some statements.
 
 use crate::lexer::tokenize;
+use crate::script::value_of;
 use crate::{Error, ErrorKind, Literal, Parameters, Result};
 
 /// Replaces each `:name` that has a value with a literal of it.
@@ -15,10 +16,7 @@ pub fn inline_parameters(text: &str, parameters: &Parameters) -> Result<String> 
             continue;
         }
         let wanted = name.text.trim_matches('`');
-        let in_any_case = || parameters.iter().find(|(it, _)| it.eq_ignore_ascii_case(wanted));
-        let Some((_, value)) = parameters.get_key_value(wanted).or_else(in_any_case) else {
-            continue;
-        };
+        let Some(value) = value_of(parameters, wanted) else { continue };
         let refusal = || ErrorKind::Unsupported(format!("the type of the parameter {wanted}"));
         let literal = spelling(value).ok_or_else(|| Error::at(text, colon.offset, refusal()))?;
         // The spaces keep a minus sign from starting a comment.

@@ -17,6 +17,12 @@ const MAX_SUBSTITUTION_DEPTH: usize = 16;
 /// The values of `:name` markers.
 pub type Parameters = BTreeMap<String, Literal>;
 
+/// A parameter's value. Its name may be in any case, though the exact one comes first.
+pub(crate) fn value_of<'a>(parameters: &'a Parameters, name: &str) -> Option<&'a Literal> {
+    let in_any_case = || parameters.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+    parameters.get(name).or_else(|| Some(in_any_case()?.1))
+}
+
 /// Looks up the text that `${name}` stands for.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 

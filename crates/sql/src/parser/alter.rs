@@ -65,15 +65,14 @@ impl Parser<'_> {
 
     /// An expression in parentheses, as Delta keeps it: its tokens, with a space between each two.
     pub(super) fn expression_text(&mut self) -> Result<String> {
-        let first = self.position + 1;
+        let (first, markers) = (self.position + 1, self.markers);
         self.parenthesized(Self::expression)?;
+        if self.markers > markers {
+            return self.invalid("an expression that a table keeps cannot have a parameter");
+        }
         let tokens = &self.tokens[first..self.position - 1];
         let mut text = String::new();
         for (position, token) in tokens.iter().enumerate() {
-            if token.is(":") && self.parameters.contains_key(self.token(first + position + 1).text)
-            {
-                return self.invalid("an expression that a table keeps cannot have a parameter");
-            }
             // A shift is two tokens.
             let continues = token.is(">") && text.ends_with('>');
             text.push_str(if position == 0 || continues { "" } else { " " });

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use super::Parser;
 use crate::lexer::Kind;
+use crate::script::value_of;
 use crate::{DataType, Literal, Result};
 
 pub(super) const MAX_PRECISION: u8 = 38;
@@ -34,10 +35,8 @@ impl Parser<'_> {
     pub(super) fn parameter(&mut self) -> Result<Literal> {
         self.expect(":")?;
         let name = self.name()?;
-        let mut known = self.parameters.iter();
-        let value = (self.parameters.get(&name))
-            .or_else(|| known.find(|(key, _)| key.eq_ignore_ascii_case(&name)).map(|(_, v)| v));
-        if let Some(value) = value {
+        if let Some(value) = value_of(self.parameters, &name) {
+            self.markers += 1;
             return Ok(value.clone());
         }
         self.position -= 2;
@@ -56,6 +55,7 @@ impl Parser<'_> {
             return self.invalid(format!("[UNBOUND_SQL_PARAMETER] ? number {number} has no value"));
         };
         self.take();
+        self.markers += 1;
         Ok(value.clone())
     }
 

@@ -36,6 +36,8 @@ pub(crate) struct Parser<'a> {
     after_group: Vec<usize>,
     position: usize,
     parameters: &'a Parameters,
+    /// How many parameters have been bound.
+    markers: usize,
     depth: usize,
     /// The depth of the deepest node of the subtree being read.
     peak: usize,
@@ -58,6 +60,7 @@ impl<'a> Parser<'a> {
             tokens,
             position: 0,
             parameters,
+            markers: 0,
             depth: 0,
             peak: 0,
             repeated: 0,

@@ -60,7 +60,6 @@ impl Parser<'_> {
 
     fn variable_name(&mut self) -> Result<String> {
         self.eat_any(&["SYSTEM . SESSION .", "SESSION ."]);
-
         Ok(self.name()?.to_lowercase())
     }
 }

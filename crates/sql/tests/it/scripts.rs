@@ -81,6 +81,21 @@ fn parameters_are_values_and_never_syntax() -> Result<()> {
 }
 
 #[test]
+fn a_table_never_keeps_a_marker() -> Result<()> {
+    let parameters = Parameters::from(["n", "1"].map(|name| (name.to_owned(), Literal::Int(3))));
+    for marker in [":n", ":N", ":`n`", "?"] {
+        for text in [
+            format!("ALTER TABLE t ADD CONSTRAINT c CHECK (a > {marker})"),
+            format!("CREATE TABLE t (a INT, b INT GENERATED ALWAYS AS (a + {marker}))"),
+        ] {
+            let error = split_script(&text)?[0].parse(&parameters, &|_| None).expect_err(&text);
+            assert!(error.to_string().contains("cannot have a parameter"), "{error}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn variables_are_text() -> Result<()> {
     let variables = [("t", "sales"), ("full", "gold.${t}"), ("loop", "${loop}")];
     for (script, expected) in [
