@@ -10,6 +10,7 @@ mod dry_run;
 mod frames;
 mod guards;
 mod limits;
+mod lookups;
 mod nested;
 mod operators;
 mod random_graphs;

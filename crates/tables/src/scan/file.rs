@@ -1,5 +1,6 @@
 //! One data file, opened for one scan.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -14,6 +15,8 @@ use roaring::RoaringTreemap;
 use super::calendar::Calendar;
 use super::conform::Conventions;
 use super::layout::{Layout, Wanted};
+use super::pages::Pages;
+use super::piece::Piece;
 use super::source::Scan;
 use crate::snapshot::DataFile;
 use crate::{Error, Result, lock};
@@ -22,6 +25,7 @@ use crate::{Error, Result, lock};
 const LOCAL_WHOLE_BYTES: u64 = 128 << 10;
 const REMOTE_WHOLE_BYTES: u64 = 2 << 20;
 
+#[derive(Clone)]
 pub struct OpenFile {
     pub footer: Arc<ParquetMetaData>,
     pub layout: Arc<Layout>,
@@ -79,6 +83,27 @@ impl OpenFile {
     /// The leaf columns that the scan reads.
     pub fn leaves(&self) -> impl Iterator<Item = usize> + Clone {
         self.wanted.fields.iter().flat_map(|field| self.layout.needed_leaves(*field))
+    }
+
+    /// The place of a table's column in decoded batches, if the file has it.
+    pub fn position_of(&self, column: usize) -> Option<(usize, Conventions)> {
+        let position = self.wanted.fields.binary_search(&self.layout.sources[column]?).ok()?;
+        Some((position, self.conventions))
+    }
+
+    pub fn chunks(&self, pieces: &[Piece]) -> Vec<Range<u64>> {
+        let chunk = |piece: &Piece, leaf: usize| {
+            let (start, length) = self.footer.row_group(piece.group).column(leaf).byte_range();
+            start..start + length
+        };
+        pieces.iter().flat_map(|piece| self.leaves().map(move |leaf| chunk(piece, leaf))).collect()
+    }
+
+    pub fn pages(&self, file: &DataFile, pieces: &[Piece]) -> Result<Pages> {
+        match &self.content {
+            Some(content) => Ok(Pages::whole(file, content.clone())),
+            None => Pages::chunks(file, self.chunks(pieces)),
+        }
     }
 }
 

@@ -18,6 +18,7 @@ mod morsel;
 mod pages;
 mod parts;
 mod piece;
+mod preview;
 mod run;
 mod source;
 

@@ -11,8 +11,8 @@ use parquet::file::metadata::RowGroupMetaData;
 use super::assemble::Assembler;
 use super::bounds::Pruner;
 use super::file::OpenFile;
-use super::pages::Pages;
 use super::piece::{Addresses, Batches, Piece, blank};
+use super::preview::Preview;
 use super::source::Scan;
 use crate::{ADDRESS, Error, Result, lock};
 
@@ -31,6 +31,7 @@ impl Morsel {
         &self,
         scan: &Arc<Scan>,
         pruner: Option<&Pruner>,
+        preview: Option<&Preview>,
         batch_rows: usize,
     ) -> Result<Batches> {
         let snapshot = &scan.table.snapshot;
@@ -54,36 +55,33 @@ impl Morsel {
             }
             pieces.retain(|piece| !piece.rows.is_empty());
         }
-        let chosen = open.live.clone().filter(|_| file.only.is_some());
-        if let Some(chosen) = &chosen {
-            pieces.retain(|piece| piece.within(chosen).count_set_bits() > 0);
+        match (&open.live, preview) {
+            (Some(chosen), _) if file.only.is_some() => {
+                pieces.iter_mut().for_each(|piece| piece.chosen = Some(piece.within(chosen)));
+            }
+            (_, Some(preview)) => preview.narrow(self.file, &open, &mut pieces, batch_rows),
+            _ => {}
         }
+        pieces.retain(|piece| piece.chosen.as_ref().is_none_or(|it| it.count_set_bits() > 0));
         let is_address = |column: usize| snapshot.columns[column].field.name == ADDRESS;
         let first_address =
             file.first_address.filter(|_| scan.projection.iter().any(|it| is_address(*it)));
-        let pages = match &open.content {
-            Some(content) => Pages::whole(file, content.clone()),
-            None => Pages::chunks(file, chunks(&open, &pieces))?,
-        };
+        let pages = open.pages(file, &pieces)?;
         let longest = pieces.iter().map(|piece| piece.rows.len()).max().unwrap_or(0);
-        let fields = &open.wanted.fields;
         let position = |column| match first_address.is_some() && is_address(column) {
-            true => Some((fields.len(), open.conventions)),
-            false => {
-                Some((fields.binary_search(&open.layout.sources[column]?).ok()?, open.conventions))
-            }
+            true => Some((open.wanted.fields.len(), open.conventions)),
+            false => open.position_of(column),
         };
         let assembler =
             Arc::new(Assembler::new(scan, self.file, position, longest.min(batch_rows))?);
         let read_piece = move |piece: Piece| -> Batches {
-            let chosen = chosen.as_ref().map(|chosen| piece.within(chosen));
-            let decoded = piece.decode(&open, &pages, chosen.as_ref(), batch_rows);
+            let decoded = piece.decode(&open, &pages, batch_rows);
             let mut addresses = first_address.map(|first| piece.addresses(first, &open));
             let (open, assembler) = (open.clone(), assembler.clone());
             let mut next_row = piece.first_row + piece.rows.start;
             Box::new(decoded.unwrap_or_else(|error| Box::new(iter::once(Err(error)))).map(
                 move |batch| {
-                    let batch = match chosen {
+                    let batch = match piece.chosen {
                         Some(_) => batch?,
                         None => without_deleted(batch?, &open, &mut next_row)?,
                     };
@@ -118,6 +116,7 @@ impl Morsel {
                 group,
                 first_row,
                 rows: share(rows, cut, cuts),
+                chosen: None,
             }));
             first_row += rows;
         }
@@ -165,14 +164,6 @@ fn worthwhile_cuts(open: &OpenFile, group: &RowGroupMetaData) -> usize {
         repeated = repeated.saturating_add(dictionary.max(0));
     }
     all.checked_div(repeated).map_or(usize::MAX, |cuts| cuts.max(1) as usize)
-}
-
-fn chunks(open: &OpenFile, pieces: &[Piece]) -> Vec<Range<u64>> {
-    let chunk = |piece: &Piece, leaf: usize| {
-        let (start, length) = open.footer.row_group(piece.group).column(leaf).byte_range();
-        start..start + length
-    };
-    pieces.iter().flat_map(|piece| open.leaves().map(move |leaf| chunk(piece, leaf))).collect()
 }
 
 /// One of `parts` nearly equal ranges that cover `total`.

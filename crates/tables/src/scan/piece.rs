@@ -29,6 +29,8 @@ pub struct Piece {
     /// Where the group starts in the file.
     pub first_row: usize,
     pub rows: Range<usize>,
+    /// Which of the rows to decode, if not all. None of those is deleted.
+    pub chosen: Option<BooleanBuffer>,
 }
 
 impl Piece {
@@ -40,23 +42,16 @@ impl Piece {
     /// Those of the rows that the scan gives, in order.
     pub fn addresses(&self, first_of_file: i64, open: &OpenFile) -> Addresses {
         let first = first_of_file + (self.first_row + self.rows.start) as i64;
-        match &open.live {
+        match self.chosen.clone().or_else(|| Some(self.within(open.live.as_ref()?))) {
             None => Box::new(first..first + self.rows.len() as i64),
-            Some(live) => {
-                let offsets: Vec<_> = self.within(live).set_indices_u32().collect();
+            Some(given) => {
+                let offsets: Vec<_> = given.set_indices_u32().collect();
                 Box::new(offsets.into_iter().map(move |offset| first + i64::from(offset)))
             }
         }
     }
 
-    /// With `chosen`, only those rows.
-    pub fn decode(
-        &self,
-        open: &OpenFile,
-        pages: &Pages,
-        chosen: Option<&BooleanBuffer>,
-        batch_rows: usize,
-    ) -> Result<Batches> {
+    pub fn decode(&self, open: &OpenFile, pages: &Pages, batch_rows: usize) -> Result<Batches> {
         let group = open.footer.row_group(self.group);
         let (all, mut wanted) = (group.num_rows() as usize, open.wanted.clone());
         let mut flat = Vec::new();
@@ -64,7 +59,7 @@ impl Piece {
             let (data_type, pages) = (open.layout.fields[field].data_type(), pages.clone());
             let fetch = Box::new(move |start, length| pages.get_bytes(start, length));
             if let Some(leaf) = open.layout.leaves[field].clone().next()
-                && chosen.is_none()
+                && self.chosen.is_none()
                 && let Some(mut reader) = FlatReader::new(group.column(leaf), data_type, fetch)
             {
                 reader.skip(self.rows.start)?;
@@ -74,14 +69,14 @@ impl Piece {
         }
         let needs_reader = flat.len() < wanted.fields.len();
         let decoding = open.layout.decoding(wanted)?;
-        let rows = chosen.map_or(self.rows.len(), BooleanBuffer::count_set_bits);
+        let rows = self.chosen.as_ref().map_or(self.rows.len(), BooleanBuffer::count_set_bits);
         let batches: Batches = if needs_reader {
             let source = Source { footer: &open.footer, group, pages: Arc::new(pages.clone()) };
             let reader = ParquetRecordBatchReader::try_new_with_row_groups(
                 &decoding.levels,
                 &source,
                 batch_rows.min(all),
-                self.selection(chosen, all),
+                self.selection(all),
             );
             Box::new(reader?.map(|batch| Ok(batch?)))
         } else {
@@ -99,8 +94,8 @@ impl Piece {
         })))
     }
 
-    fn selection(&self, chosen: Option<&BooleanBuffer>, all: usize) -> Option<RowSelection> {
-        let Some(chosen) = chosen else {
+    fn selection(&self, all: usize) -> Option<RowSelection> {
+        let Some(chosen) = &self.chosen else {
             let own = || RowSelection::from_consecutive_ranges(iter::once(self.rows.clone()), all);
             return (self.rows.len() < all).then(own);
         };

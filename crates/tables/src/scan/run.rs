@@ -15,6 +15,7 @@ use super::bounds::Pruner;
 use super::membership::Membership;
 use super::morsel::Morsel;
 use super::piece::Batches;
+use super::preview::Preview;
 use super::source::{Scan, WORTHWHILE_WORK, work_in};
 use crate::{Error, Result, lock, unblocked};
 
@@ -31,6 +32,7 @@ pub struct Run {
     /// For remote files, how many morsels each partition fetches at once.
     fetches_ahead: Option<usize>,
     pruning: Mutex<Option<Arc<Pruning>>>,
+    preview: Option<Preview>,
 }
 
 /// What the filters rule out, until a join or a sort tightens one of them.
@@ -65,7 +67,8 @@ impl Run {
         let fitting = FETCH_AHEAD_BYTES / (total / morsels).max(1);
         let ahead = fitting.min(morsels.div_ceil(partitions)).clamp(1, MOST_FETCHES_AHEAD);
         let fetches_ahead = is_remote.then_some(ahead as usize);
-        Self { scan, queue: queue.into(), fetches_ahead, pruning: Mutex::default() }
+        let preview = Preview::of(&scan);
+        Self { scan, queue: queue.into(), fetches_ahead, pruning: Mutex::default(), preview }
     }
 
     /// Keeps only one partition's morsels, for a caller that shares no queue.
@@ -103,7 +106,8 @@ impl Run {
             Error::InTable { table: place, cause: error.into() }
         };
         let pruner = pruning.pruner.as_ref().map(|(pruner, _)| pruner);
-        let batches = morsel.read(&self.scan, pruner, batch_rows).map_err(&locate)?;
+        let batches = morsel.read(&self.scan, pruner, self.preview.as_ref(), batch_rows);
+        let batches = batches.map_err(&locate)?;
         let mut membership = pruning.membership.clone();
         Ok(Box::new(batches.map(move |batch| Ok(membership.sift(batch.map_err(&locate)?)))))
     }

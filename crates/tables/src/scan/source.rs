@@ -43,7 +43,7 @@ pub struct Scan {
     pub(super) schema: SchemaRef,
     /// Among the snapshot's.
     pub(super) files: Arc<[usize]>,
-    /// Over the table's plain schema. They only skip files and row groups: the plan above applies them.
+    /// Over the table's plain schema. They only spare reading: the plan above applies them.
     pub(super) filters: Vec<PhysicalExprRef>,
     pub(super) partitions: usize,
     pub(super) last_layout: Arc<Mutex<Option<Arc<Layout>>>>,

@@ -184,6 +184,31 @@ fn pages_are_skipped_by_their_index() {
 }
 
 #[test]
+fn other_columns_are_read_only_for_rare_rows() {
+    use datafusion::catalog::TableProvider;
+    let world = World::new();
+    let table =
+        table_of(world.path("t"), json!([["k", "long"], ["pad", "string"]]), &[], json!({}));
+    let key = |row: i64| Some(row * 7919 % 10_007).filter(|_| row % 3 > 0);
+    let rows = batch([
+        ("k", Arc::new((0..20_000).map(key).collect::<Int64Array>())),
+        ("pad", Arc::new(StringArray::from_iter_values((0..20_000).map(|it| format!("{it:040}"))))),
+    ]);
+    let add = file_of(&table, &rows, None, "");
+    table.add(&add);
+    table.delete_rows(&add, [1], 0);
+    let given = |filter: Expr| {
+        let (table, state) = (world.open("t"), context().state());
+        let scan = RUNTIME.block_on(table.scan(&state, None, &[filter], None)).unwrap();
+        spell(&RUNTIME.block_on(collect(scan, context().task_ctx())).unwrap())
+    };
+    // Of the other rows with these keys, row 1 is deleted and row 10,008 is null.
+    let found = given(col("k").in_list(vec![lit(7919i64), lit(5831i64)], false));
+    assert_eq!(found, [2, 10_009].map(|row| format!("5831|{row:040}")));
+    assert_eq!(given(col("k").gt(lit(5000i64))).len(), 19_999);
+}
+
+#[test]
 fn a_join_skips_the_files_that_cannot_match() {
     let world = World::new();
     world.create_as("facts", &people(&[(1, "a"), (2, "b")])).unwrap();
