@@ -121,6 +121,9 @@ VALUES = {
         "count(*)", "(SELECT explode(split(body, ' ')) AS word FROM documents) t GROUP BY word"
     ),
     "`explode`": summary("id * item.units", "(SELECT id, explode(items) AS item FROM baskets) t"),
+    "Lambda functions": summary(
+        "cardinality(filter(transform(items, x -> x.units + id), x -> x % 3 = 0))", "baskets"
+    ),
     "Deep field": summary("deep.x.x.x.x.x.x.x.x + deep.x.y", "baskets"),
     "Sums of 1,000 columns": f"SELECT {', '.join(f'sum({it})' for it in WIDE)} FROM wide",
     "`DISTINCT` on 1,000 columns": summary("c7", "(SELECT DISTINCT * FROM wide) t"),
@@ -136,6 +139,9 @@ QUERIES = {"Joins": JOINS, "Groups": GROUPS, "Windows and sorts": ORDER, "Values
 DUCKDB_WORDS = {
     "explode(": "unnest(",
     "cardinality(": "len(",
+    "transform(": "list_transform(",
+    "filter(": "list_filter(",
+    "x -> ": "lambda x: ",
     "get_json_object(": "json_extract_string(",
     TIME: "make_timestamp(second * 1000000)",
     "date_format(": "strftime(",

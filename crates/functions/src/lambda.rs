@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use datafusion::arrow::array::{RecordBatch, UInt32Array};
+use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_empty_array};
 use datafusion::arrow::compute::take;
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
@@ -56,6 +56,7 @@ pub(crate) struct Lambda {
     /// Reads columns named by position: the variables, then the captured values.
     body: Expr,
     variables: Vec<Type>,
+    result: Type,
     /// Which of the call's arguments hold what the body reads from outside.
     captures: std::ops::Range<usize>,
     compiled: OnceLock<Arc<dyn PhysicalExpr>>,
@@ -104,7 +105,8 @@ impl Lambda {
         };
         // The text itself would double with each lambda around this one, which quotes it.
         let digest = hex::encode(Sha256::digest(format!("{body:?}")));
-        Ok((c.depending_on(digest), Self { body, variables, captures, compiled: OnceLock::new() }))
+        let (result, compiled) = (result.clone(), OnceLock::new());
+        Ok((c.depending_on(digest), Self { body, variables, result, captures, compiled }))
     }
 
     /// Applies the function to sets of arguments, each with the row of the batch that it came from.
@@ -113,17 +115,31 @@ impl Lambda {
         batch: &Batch,
         calls: &[(usize, Vec<Value>)],
     ) -> Result<Vec<Value<'static>>> {
-        if calls.is_empty() {
-            return Ok(Vec::new());
-        }
         let mut columns = Vec::new();
         for (index, ty) in self.variables.iter().enumerate() {
             let mut writer = Writer::new(ty, calls.len());
             calls.iter().try_for_each(|(_, args)| writer.push(&args[index]))?;
             columns.push(writer.finish()?);
         }
+        let results =
+            self.apply_to_columns(batch, columns, || calls.iter().map(|(row, _)| *row))?;
+        let reader = Reader::new(&results)?;
+        Ok((0..calls.len()).map(|index| reader.get(index).owned()).collect())
+    }
+
+    /// The same, given a column for each variable. `rows` says where each of its values came from.
+    pub fn apply_to_columns<R: Iterator<Item = usize>>(
+        &self,
+        batch: &Batch,
+        mut columns: Vec<ArrayRef>,
+        rows: impl Fn() -> R,
+    ) -> Result<ArrayRef> {
+        let count = columns[0].len();
+        if count == 0 {
+            return Ok(new_empty_array(&self.result.to_arrow()));
+        }
         for captured in &batch.columns[self.captures.clone()] {
-            let rows = calls.iter().map(|(row, _)| (*row).min(captured.len() - 1) as u32);
+            let rows = rows().map(|row| row.min(captured.len() - 1) as u32);
             columns.push(take(captured, &UInt32Array::from_iter_values(rows), None)?);
         }
         let named =
@@ -136,8 +152,6 @@ impl Lambda {
                 self.compiled.get_or_init(|| compiled)
             }
         };
-        let results = conform(compiled.evaluate(&input)?.into_array(calls.len())?)?;
-        let reader = Reader::new(&results)?;
-        Ok((0..calls.len()).map(|index| reader.get(index).owned()).collect())
+        conform(compiled.evaluate(&input)?.into_array(count)?)
     }
 }

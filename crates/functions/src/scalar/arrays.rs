@@ -1,6 +1,9 @@
 //! Arrays.
 
 use std::collections::HashSet;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{AsArray, Int32Array};
 
 use super::structs::{element_at, field_name};
 use super::{bounded_size, maps};
@@ -20,13 +23,9 @@ pub(super) const FUNCTIONS: &[F] = &[
     F::scalar("size cardinality", 1..=1, |c| {
         let is_collection = matches!(c.ty(0), Type::Array(_) | Type::Map(..) | Type::Null);
         let of_null = (!c.settings.ansi).then_some(-1);
-        c.require(is_collection, "an array or a map")?.rows_with_nulls(Type::Int, move |v| {
-            Ok(if v[0].is_null() { of_null.into() } else { v[0].list().len().into() })
-        })
+        sized(c.require(is_collection, "an array or a map")?, of_null)
     }),
-    F::scalar("array_size", 1..=1, |c| {
-        any_array(c)?.rows(Type::Int, |v| Ok(v[0].list().len().into()))
-    }),
+    F::scalar("array_size", 1..=1, |c| sized(any_array(c)?, None)),
     F::scalar("get", 2..=2, |c| {
         let c = any_array(c)?.takes_at(1, &Type::Int)?.or_null();
         let element = c.element(0)?;
@@ -140,6 +139,21 @@ pub(super) const FUNCTIONS: &[F] = &[
 
 pub(super) fn concat(c: Call) -> Result<Typed> {
     reshaping(c.unify_all()?.0, |v| Ok(flattened(v)))
+}
+
+fn sized(c: Call, of_null: Option<i32>) -> Result<Typed> {
+    c.arrays(Type::Int, move |batch| {
+        let all = batch.full(0)?;
+        let offsets = match (all.as_list_opt::<i32>(), all.as_map_opt()) {
+            (Some(lists), _) => lists.value_offsets(),
+            (_, Some(maps)) => maps.value_offsets(),
+            _ => return Ok(Arc::new(Int32Array::from(vec![of_null; batch.rows]))),
+        };
+        let size = |(row, span): (usize, &[i32])| {
+            if all.is_valid(row) { Some(span[1] - span[0]) } else { of_null }
+        };
+        Ok(Arc::new(offsets.windows(2).enumerate().map(size).collect::<Int32Array>()))
+    })
 }
 
 fn flattened<'a>(arrays: &[Value<'a>]) -> Value<'a> {

@@ -78,7 +78,6 @@ fn case(c: Call) -> Result<Typed> {
     let nullable =
         count.is_multiple_of(2) || (0..count).filter(is_value).any(|index| c.args[index].nullable);
     // DataFusion rewrites a boolean `CASE` to `AND` and `OR`, which compute every branch.
-
     let is_disguised = ty == Type::Boolean && c.args.iter().any(may_fail);
     let disguised = |expr, arrow| if is_disguised { cast(expr, arrow) } else { expr };
     let branch = |value: Typed| Box::new(disguised(value.expr, DataType::Int8));

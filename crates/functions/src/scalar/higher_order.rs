@@ -1,5 +1,6 @@
 //! Functions that take a lambda function.
 
+use super::elements::{self, Gather, decided_by, each_element};
 use super::maps;
 use crate::call::Call;
 use crate::coercion::{Reach, same_shape, wider};
@@ -13,21 +14,15 @@ use crate::{Result, Type, Typed};
 
 pub(super) const FUNCTIONS: &[F] = &[
     F::scalar("transform", 2..=2, |c| {
-        let (result, ty) = (c.ty(1).clone(), Type::array(c.ty(1).clone()));
-        each(c, &result, ty, elements, |_, results| Ok(results.iter().cloned().collect()))
+        let (variables, result) = (variable_types(&c)?, c.ty(1).clone());
+        each_element(c, variables, &result, Type::array(result.clone()), elements::replaced)
     }),
     F::scalar("filter", 2..=2, |c| {
         let ty = c.ty(0).clone();
-        testing(c, ty, elements, |calls, results| {
-            Ok(kept(calls, results).map(|args| args[0].clone()).collect())
-        })
+        testing_elements(c, ty, elements::passing)
     }),
-    F::scalar("exists", 2..=2, |c| {
-        testing(c, Type::Boolean, elements, |_, results| Ok(decided_by(true, results)))
-    }),
-    F::scalar("forall", 2..=2, |c| {
-        testing(c, Type::Boolean, elements, |_, results| Ok(decided_by(false, results)))
-    }),
+    F::scalar("exists", 2..=2, |c| testing_elements(c, Type::Boolean, decided_by::<true>)),
+    F::scalar("forall", 2..=2, |c| testing_elements(c, Type::Boolean, decided_by::<false>)),
     F::scalar("zip_with", 3..=3, |c| {
         let (result, ty) = (c.ty(2).clone(), Type::array(c.ty(2).clone()));
         let pairs: Spread = |v| {
@@ -38,8 +33,9 @@ pub(super) const FUNCTIONS: &[F] = &[
     }),
     F::scalar("map_filter", 2..=2, |c| {
         let ty = c.ty(0).clone();
-        testing(c, ty, entries, |calls, results| {
-            Ok(kept(calls, results).map(|args| Value::List(args.clone())).collect())
+        each(with_test(c)?, &Type::Boolean, ty, entries, |calls, results| {
+            let kept = calls.iter().zip(results).filter(|(_, result)| result.bool());
+            Ok(kept.map(|((_, args), _)| Value::List(args.clone())).collect())
         })
     }),
     F::scalar("transform_keys", 2..=2, |c| {
@@ -120,26 +116,8 @@ type Application = (usize, Vec<Value<'static>>);
 /// The sets of arguments that one row gives.
 type Spread = fn(&[Value]) -> Vec<Vec<Value<'static>>>;
 
-fn elements(v: &[Value]) -> Vec<Vec<Value<'static>>> {
-    v[0].list().iter().enumerate().map(|(index, item)| vec![item.owned(), index.into()]).collect()
-}
-
 fn entries(v: &[Value]) -> Vec<Vec<Value<'static>>> {
     v[0].list().iter().map(|entry| vec![entry.at(0).owned(), entry.at(1).owned()]).collect()
-}
-
-fn kept<'a>(
-    calls: &'a [Application],
-    results: &'a [Value],
-) -> impl Iterator<Item = &'a Vec<Value<'static>>> {
-    calls.iter().zip(results).filter(|(_, result)| result.bool()).map(|((_, args), _)| args)
-}
-
-fn decided_by(decisive: bool, results: &[Value]) -> Value<'static> {
-    if results.contains(&Value::Bool(decisive)) {
-        return decisive.into();
-    }
-    (!results.contains(&Value::Null)).then_some(!decisive).into()
 }
 
 fn with_keys(calls: &[Application], values: &[Value<'static>]) -> Result<Value<'static>> {
@@ -150,20 +128,15 @@ fn with_keys(calls: &[Application], values: &[Value<'static>]) -> Result<Value<'
         .collect())
 }
 
-fn testing(
-    c: Call,
-    ty: Type,
-    spread: Spread,
-    gather: fn(&[Application], &[Value<'static>]) -> Result<Value<'static>>,
-) -> Result<Typed> {
+fn with_test(c: Call) -> Result<Call> {
     let is_test = matches!(c.ty(1), Type::Boolean | Type::Null);
-    each(
-        c.require(is_test, "a lambda function that gives a boolean")?,
-        &Type::Boolean,
-        ty,
-        spread,
-        gather,
-    )
+    c.require(is_test, "a lambda function that gives a boolean")
+}
+
+fn testing_elements(c: Call, ty: Type, gather: Gather) -> Result<Typed> {
+    let c = with_test(c)?;
+    let variables = variable_types(&c)?;
+    each_element(c, variables, &Type::Boolean, ty, gather)
 }
 
 /// Applies the last argument, a lambda, to all that a batch spreads into, then gathers each row's.

@@ -8,6 +8,7 @@ mod conditional;
 mod date_parts;
 mod date_text;
 mod dates;
+mod elements;
 mod encoding;
 mod formatting;
 mod hash;
