@@ -313,18 +313,35 @@ pub(crate) fn map_integers(
     ty: &Type,
     convert: impl Fn(i64) -> Option<i64>,
 ) -> Option<ArrayRef> {
+    let values = match Reader::new(array).ok()?.data {
+        Data::I32(values) => map_all(values, |number| convert(number.into()))?,
+        Data::I64(values) => map_all(values, convert)?,
+        _ => return None,
+    };
+    Some(integers(values, array.nulls().cloned(), ty))
+}
+
+/// Like [`map_integers`], between any two primitive types.
+#[inline]
+pub(crate) fn map_primitives<I: ArrowPrimitiveType, O: ArrowPrimitiveType>(
+    array: &dyn Array,
+    ty: &Type,
+    convert: impl Fn(I::Native) -> Option<O::Native>,
+) -> Option<ArrayRef> {
+    let values = map_all(array.as_primitive_opt::<I>()?.values(), convert)?;
+    Some(primitive::<O>(values, array.nulls().cloned(), ty))
+}
+
+#[inline]
+fn map_all<I: Copy, O: Default>(values: &[I], convert: impl Fn(I) -> Option<O>) -> Option<Vec<O>> {
     let mut all_convert = true;
-    let mut each = |number| {
-        let converted = convert(number);
+    let each = |value: &I| {
+        let converted = convert(*value);
         all_convert &= converted.is_some();
         converted.unwrap_or_default()
     };
-    let values = match Reader::new(array).ok()?.data {
-        Data::I32(values) => values.iter().map(|&number| each(number.into())).collect(),
-        Data::I64(values) => values.iter().map(|&number| each(number)).collect(),
-        _ => return None,
-    };
-    all_convert.then(|| integers(values, array.nulls().cloned(), ty))
+    let converted = values.iter().map(each).collect();
+    all_convert.then_some(converted)
 }
 
 pub(crate) fn primitive<T: ArrowPrimitiveType>(

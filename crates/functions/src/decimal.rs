@@ -139,8 +139,10 @@ pub(crate) fn parse(text: &str, precision: u8, scale: u8) -> Option<i128> {
 #[inline]
 pub(crate) fn clear_digits(number: f64, places: u8) -> Option<i64> {
     let scaled = number * *POWERS[..=15].get(usize::from(places))? as i64 as f64;
-    let is_far_from_tie = scaled.abs() < 1e11 && (scaled.fract().abs() - 0.5).abs() > 1e-3;
-    is_far_from_tie.then(|| scaled.round() as i64)
+    // A cast truncates without a call into the C library.
+    let nearest = (scaled + 0.5_f64.copysign(scaled)) as i64;
+    let is_far_from_tie = scaled.abs() < 1e11 && (scaled - nearest as f64).abs() < 0.499;
+    is_far_from_tie.then_some(nearest)
 }
 
 /// The decimal nearest to a finite double as Java prints it.

@@ -5,14 +5,13 @@ pub(crate) mod float;
 mod parse;
 pub(crate) mod text;
 
-use datafusion::arrow::array::{Array, AsArray};
 use datafusion::arrow::datatypes::{Decimal128Type, Float64Type};
 use datafusion::logical_expr::{Expr, lit};
 
 pub(crate) use self::convert::converter;
 pub(crate) use self::parse::{java_float, trim_blanks, with_ascii_digits};
 use crate::call::{Call, Shortcut};
-use crate::column::{map_integers, primitive};
+use crate::column::{map_integers, map_primitives};
 use crate::error::{bad_data, invalid};
 use crate::value::Value;
 use crate::{Error, Result, Settings, Type, Typed, Zone, decimal, is_repeatable};
@@ -168,10 +167,18 @@ fn shortcut(from: &Type, to: &Type, zone: Zone) -> Option<Shortcut> {
     let (from, to) = (from.clone(), to.clone());
     Some(match (&from, &to) {
         (&Type::Decimal(_, scale), Type::Double) => Box::new(move |batch| {
-            let array = batch.columns[0].as_primitive::<Decimal128Type>();
-            let values =
-                array.values().iter().map(|&digits| decimal::to_double(digits, scale)).collect();
-            Some(primitive::<Float64Type>(values, array.nulls().cloned(), &to))
+            let convert = |digits| Some(decimal::to_double(digits, scale));
+            map_primitives::<Decimal128Type, Float64Type>(&batch.columns[0], &to, convert)
+        }),
+        (Type::Double, &Type::Decimal(precision, scale)) => Box::new(move |batch| {
+            let convert = |number: f64| {
+                number.is_finite().then(|| decimal::from_double(number, precision, scale))?
+            };
+            map_primitives::<Float64Type, Decimal128Type>(&batch.columns[0], &to, convert)
+        }),
+        (&Type::Decimal(_, scale), &Type::Decimal(precision, places)) => Box::new(move |batch| {
+            let convert = |digits| decimal::rescale(digits, scale, precision, places);
+            map_primitives::<Decimal128Type, Decimal128Type>(&batch.columns[0], &to, convert)
         }),
         _ if from.is_datetime() && to.is_datetime() => Box::new(move |batch| {
             let convert = |time| convert::between_datetimes(time, &from, &to, zone);

@@ -1,7 +1,10 @@
 //! Choosing between values.
 
-use datafusion::arrow::compute::is_not_null;
+use std::cmp::Ordering;
+
+use datafusion::arrow::compute::kernels::cmp;
 use datafusion::arrow::compute::kernels::zip::zip;
+use datafusion::arrow::compute::{is_not_null, is_null, or_kleene};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::{Case, Expr, Volatility, cast};
 
@@ -10,7 +13,6 @@ use crate::coercion::{Reach, widest};
 use crate::error::invalid;
 use crate::kernel::{any_node, is_larger_than};
 use crate::registry::{Function as F, MANY};
-use crate::value::Value;
 use crate::{Result, Type, Typed, comparable, condition};
 
 pub(super) const FUNCTIONS: &[F] = &[
@@ -41,8 +43,8 @@ pub(super) const FUNCTIONS: &[F] = &[
         let c = floating(c)?;
         c.means(c.call("if", [c.call("isnan", [c.arg(0)])?, c.arg(1), c.arg(0)])?)
     }),
-    F::scalar("greatest", 2..=MANY, |c| extreme(c, |best, next| next > best)),
-    F::scalar("least", 2..=MANY, |c| extreme(c, |best, next| next < best)),
+    F::scalar("greatest", 2..=MANY, |c| extreme(c, Ordering::Greater)),
+    F::scalar("least", 2..=MANY, |c| extreme(c, Ordering::Less)),
     F::scalar("raise_error", 1..=1, |c| {
         let title =
             format!("raise_error(USER_RAISED_EXCEPTION, map(errorMessage, {}))", c.arg_names());
@@ -127,13 +129,25 @@ fn floating(c: Call) -> Result<Call> {
     c.takes(&[if is_single { Type::Float } else { Type::Double }])
 }
 
-fn extreme(c: Call, is_better: fn(&Value, &Value) -> bool) -> Result<Typed> {
+fn extreme(c: Call, wanted: Ordering) -> Result<Typed> {
     let ty = widest(&c.types(), Reach::Numbers, c.settings.ansi).filter(Type::is_orderable);
     let ty = ty.ok_or_else(|| c.mismatch("values of one type that can be ordered"))?;
-    c.cast_all(&ty)?.rows_with_nulls(ty, move |v| {
+    let c = c.cast_all(&ty)?;
+    // For these, Arrow's order is Spark's.
+    if ty.is_integral() || ty.is_decimal() || ty.is_datetime() {
+        let is_better = if wanted == Ordering::Greater { cmp::gt } else { cmp::lt };
+        return c.arrays(ty, move |batch| {
+            (1..batch.columns.len()).try_fold(batch.full(0)?, |best, index| {
+                let next = batch.full(index)?;
+                let replaces = or_kleene(&is_null(&best)?, &is_better(&next, &best)?)?;
+                Ok(zip(&replaces, &next, &best)?)
+            })
+        });
+    }
+    c.rows_with_nulls(ty, move |v| {
         let present = v.iter().filter(|value| !value.is_null());
         Ok(present
-            .reduce(|best, next| if is_better(best, next) { next } else { best })
+            .reduce(|best, next| if next.cmp(best) == wanted { next } else { best })
             .cloned()
             .into())
     })

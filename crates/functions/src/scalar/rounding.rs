@@ -1,8 +1,11 @@
 //! Rounding.
 
+use datafusion::arrow::datatypes::{ArrowPrimitiveType, Decimal128Type, Float64Type};
+
 use super::arithmetic::numeric;
-use crate::call::Call;
+use crate::call::{Call, Shortcut};
 use crate::cast::float;
+use crate::column::map_primitives;
 use crate::decimal::{self, Rounding};
 use crate::error::overflow;
 use crate::registry::Function as F;
@@ -49,16 +52,17 @@ fn to_places(c: Call, rounding: Rounding) -> Result<Typed> {
                 .max((1 - places).clamp(0, decimal::MAX_PRECISION.into()) as u8);
             let ty = decimal::bounded(whole + kept, kept);
             let precision = ty.digits().0;
-            c.rows(ty, move |v| {
-                let digits = rounded(v[0].decimal(), i64::from(scale) - places, -places, rounding);
-                Ok(digits
-                    .and_then(|digits| decimal::fit(digits, precision))
-                    .ok_or_else(overflow)?
-                    .into())
-            })
+            let round = move |digits| {
+                let digits = rounded(digits, i64::from(scale) - places, -places, rounding)?;
+                decimal::fit(digits, precision)
+            };
+            let all = shortcut::<Decimal128Type>(ty.clone(), round);
+            c.rows_after(ty, all, move |v| Ok(round(v[0].decimal()).ok_or_else(overflow)?.into()))
         }
         Type::Float | Type::Double => {
-            c.rows(ty, move |v| Ok(round_double(v[0].float(), places, rounding).into()))
+            let round = move |number| round_double(number, places, rounding);
+            let all = shortcut::<Float64Type>(Type::Double, move |number| Some(round(number)));
+            c.rows_after(ty, all, move |v| Ok(round(v[0].float()).into()))
         }
         _ => c.rows(ty.clone(), move |v| {
             let number =
@@ -68,7 +72,19 @@ fn to_places(c: Call, rounding: Rounding) -> Result<Typed> {
     }
 }
 
+fn shortcut<T: ArrowPrimitiveType>(
+    ty: Type,
+    round: impl Fn(T::Native) -> Option<T::Native> + Send + Sync + 'static,
+) -> Option<Shortcut> {
+    Some(Box::new(move |batch| {
+        // A null for the number of places makes every result null.
+        (batch.columns[1].null_count() == 0).then_some(())?;
+        map_primitives::<T, T>(&batch.columns[0], &ty, &round)
+    }))
+}
+
 /// Rounds the number as Java prints it, which may lie across a tie from its exact value.
+#[inline]
 fn round_double(number: f64, places: i64, rounding: Rounding) -> f64 {
     if !number.is_finite() {
         return number;
