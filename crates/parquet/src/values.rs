@@ -57,10 +57,9 @@ impl Values {
 
     /// Makes room for this many values, or bytes if their width varies, provided there is room.
     pub fn try_reserve(&mut self, count: usize, bytes: usize) {
-        _ = self
-            .data
-            .try_reserve(self.width.map_or(bytes, |width| count.saturating_mul(width.min(16))));
-        _ = self.offsets.try_reserve(if self.width.is_none() { count } else { 0 });
+        let bytes = self.width.map_or(bytes, |width| count.saturating_mul(width.min(16)));
+        try_reserve(&mut self.data, bytes);
+        try_reserve(&mut self.offsets, if self.width.is_none() { count } else { 0 });
     }
 
     #[inline(always)]
@@ -173,13 +172,17 @@ impl Values {
     /// in short loops before they are copied, so that the cache misses overlap.
     pub fn extend_from_scattered(&mut self, other: &Self, indices: &[u32]) {
         const BLOCK: usize = 64;
-        match self.width {
-            Some(1) => return self.gather::<1>(other, indices),
-            Some(12) => return self.gather::<12>(other, indices),
-            Some(16) => return self.gather::<16>(other, indices),
-            Some(_) => return self.extend_from_indices(other, indices),
-            None => {}
+        // A decimal may have any of these widths.
+        macro_rules! by_width {
+            ($($width:literal)*) => {
+                match self.width {
+                    $(Some($width) => return self.gather::<$width>(other, indices),)*
+                    Some(_) => return self.extend_from_indices(other, indices),
+                    None => {}
+                }
+            };
         }
+        by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
         for block in indices.chunks(BLOCK) {
             let mut spans = [(0, 0); BLOCK];
             let spans = &mut spans[..block.len()];
@@ -201,6 +204,16 @@ impl Values {
         for (value, &index) in self.data[start..].as_chunks_mut().0.iter_mut().zip(indices) {
             *value = entries[index as usize];
         }
+    }
+}
+
+/// Moves only the contents. The allocator would copy all the old room, and a page that is read
+/// before it is written faults twice.
+pub fn try_reserve<T: Copy>(values: &mut Vec<T>, more: usize) {
+    let (mut larger, wanted) = (Vec::new(), values.len().saturating_add(more));
+    if wanted > values.capacity() && larger.try_reserve(wanted).is_ok() {
+        larger.extend_from_slice(values);
+        *values = larger;
     }
 }
 

@@ -14,7 +14,7 @@ use crate::Result;
 use crate::error::{Parsed, ensure};
 use crate::format::output::Chunk;
 use crate::schema::Column;
-use crate::values::Values;
+use crate::values::{Values, try_reserve};
 
 /// From here up, a reference is this plus the definition level of a null.
 const NULL: u32 = u32::MAX - u8::MAX as u32;
@@ -69,7 +69,7 @@ impl Held {
         self.pool.try_reserve(rows, bytes);
         let mut unfilled = places.filter(|_| column.max_rep == 0);
         self.references.resize(unfilled.map_or(0, <[u32]>::len), NULL);
-        _ = self.references.try_reserve(if unfilled.is_some() { 0 } else { rows });
+        try_reserve(&mut self.references, if unfilled.is_some() { 0 } else { rows });
 
         let (mut remap, mut remapped, mut entries) = (Vec::new(), None, Vec::new());
         decode(index, column, pieces, |piece, Decoded { batch, dictionary }| {
