@@ -3,8 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::compute::BatchCoalescer;
 use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
@@ -21,9 +19,10 @@ use datafusion::physical_plan::{
     ChildStats, DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning,
     PlanProperties, StatisticsArgs,
 };
-use futures::stream::{self, BoxStream};
+use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt, future};
 
+use super::batching::{flatten, gathered};
 use super::chunk::{Chunk, Importer, Origin};
 use super::compute::{Computation, evaluate_all, start_all};
 use super::condition::Condition;
@@ -165,48 +164,6 @@ impl Step {
             }
         }
     }
-}
-
-fn gathered(chunks: ChunkStream, batch_size: usize) -> ChunkStream {
-    const BATCHES: usize = 12;
-    const BYTES_PER_ROW: usize = 32;
-    let most_rows = BATCHES * batch_size;
-    let next = stream::try_unfold(chunks.fuse(), move |mut chunks| async move {
-        let (mut parts, mut rows, mut bytes) = (Vec::new(), 0, 0);
-        while rows < most_rows
-            && bytes < most_rows * BYTES_PER_ROW
-            && let Some(chunk) = chunks.try_next().await?
-        {
-            rows += chunk.rows;
-            bytes +=
-                chunk.columns.iter().map(|it| it.values.get_buffer_memory_size()).sum::<usize>();
-            parts.push(chunk);
-        }
-        (rows > 0).then(|| Ok((Chunk::merge(&parts)?, chunks))).transpose()
-    });
-    next.boxed()
-}
-
-/// Copies out the values, and gathers small chunks into full batches.
-fn flatten(
-    chunks: ChunkStream,
-    schema: SchemaRef,
-    size: usize,
-) -> BoxStream<'static, Result<RecordBatch>> {
-    let gathered =
-        BatchCoalescer::new(schema.clone(), size).with_biggest_coalesce_batch_size(Some(size / 2));
-    let batches = chunks.map(move |chunk| chunk?.to_batch(&schema)).fuse();
-    let next = stream::try_unfold((batches, gathered), |(mut batches, mut gathered)| async move {
-        while !gathered.has_completed_batch() {
-            let Some(batch) = batches.try_next().await? else {
-                gathered.finish_buffered_batch()?;
-                break;
-            };
-            gathered.push_batch(batch)?;
-        }
-        Ok(gathered.next_completed_batch().map(|batch| (batch, (batches, gathered))))
-    });
-    next.boxed()
 }
 
 impl ExecutionPlan for PipelineExec {

@@ -7,6 +7,7 @@
 //! hashed, expressions evaluated and groups found once for each distinct value, and values are
 //! copied only if they leave the pipeline.
 
+mod batching;
 mod blocking;
 mod chunk;
 mod compact;

@@ -14,7 +14,7 @@ use super::file::OpenFile;
 use super::piece::{Addresses, Batches, Piece, blank};
 use super::preview::Preview;
 use super::source::Scan;
-use crate::{ADDRESS, Error, Result, lock};
+use crate::{ADDRESS, BATCH_BYTES_PER_ROW, Error, Result, lock};
 
 pub struct Morsel {
     /// Among the snapshot's files.
@@ -55,6 +55,7 @@ impl Morsel {
             }
             pieces.retain(|piece| !piece.rows.is_empty());
         }
+        let batch_rows = rows_that_fit(&open, &pieces, batch_rows);
         match (&open.live, preview) {
             (Some(chosen), _) if file.only.is_some() => {
                 pieces.iter_mut().for_each(|piece| piece.chosen = Some(piece.within(chosen)));
@@ -164,6 +165,17 @@ fn worthwhile_cuts(open: &OpenFile, group: &RowGroupMetaData) -> usize {
         repeated = repeated.saturating_add(dictionary.max(0));
     }
     all.checked_div(repeated).map_or(usize::MAX, |cuts| cuts.max(1) as usize)
+}
+
+/// Fewer rows to a batch where they are long, going by the footer.
+fn rows_that_fit(open: &OpenFile, pieces: &[Piece], batch_rows: usize) -> usize {
+    let row_bytes = |piece: &Piece| {
+        let group = open.footer.row_group(piece.group);
+        let sizes = open.leaves().map(|leaf| group.column(leaf).uncompressed_size());
+        sizes.fold(0, i64::saturating_add) / group.num_rows().max(1)
+    };
+    let longest = pieces.iter().map(row_bytes).max().unwrap_or(0).max(1) as usize;
+    (batch_rows * BATCH_BYTES_PER_ROW / longest).clamp(1, batch_rows)
 }
 
 /// One of `parts` nearly equal ranges that cover `total`.

@@ -309,3 +309,17 @@ fn a_damaged_or_missing_file_is_named() {
     std::fs::remove_file(table.path("short.parquet")).unwrap();
     assert_fails(read(), "short.parquet does not exist");
 }
+
+#[test]
+fn long_rows_are_read_in_short_batches() {
+    let world = World::new();
+    let table = table_of(world.path("t"), json!([["text", "string"]]), &[], json!({}));
+    let texts = (0..400).map(|row| format!("{row:04}").repeat(32_000));
+    let rows = batch([("text", Arc::new(StringArray::from_iter_values(texts)))]);
+    let packed = parquet::file::properties::WriterProperties::builder()
+        .set_compression(parquet::basic::Compression::ZSTD(Default::default()));
+    table.add(&file_of(&table, &rows, Some(packed.build()), ""));
+    let batches = RUNTIME.block_on(frame(world.open("t")).collect()).unwrap();
+    let sizes: Vec<_> = batches.iter().map(|batch| batch.num_rows()).collect();
+    assert_eq!((sizes.iter().sum::<usize>(), sizes.iter().max()), (400, Some(&131)));
+}
