@@ -63,7 +63,8 @@ impl Preview {
         let size = |open: &OpenFile| {
             open.chunks(pieces).iter().map(|chunk| chunk.end - chunk.start).sum::<u64>()
         };
-        let (own, spared) = (size(&ahead), size(open) - size(&ahead));
+        let own = size(&ahead);
+        let spared = size(open) - own;
         if spared < LEAST_SPARED_BYTES.max(own.saturating_mul(LEAST_SPARED_RATIO)) {
             return;
         }
