@@ -1,18 +1,12 @@
 //! Copies values out of the larger buffers that they would keep alive.
 
-use std::sync::Arc;
-
-use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, RecordBatch, StringViewArray, make_array,
-};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use datafusion::arrow::buffer::Buffer;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::Result;
+use lakewarden_functions::with_own_text;
 
 use super::chunk::{batch_of, take_rows};
-
-/// Less text than this may be a slice of a larger read, which its buffers do not show.
-const MUCH_TEXT: usize = 1 << 20;
 
 pub(crate) fn compact(array: &ArrayRef) -> Result<ArrayRef> {
     with_own_text(match is_loose(array)? {
@@ -53,27 +47,11 @@ fn is_loose(array: &dyn Array) -> Result<bool> {
     }
 }
 
-fn with_own_text(array: ArrayRef) -> Result<ArrayRef> {
-    if let Some(text) = array.as_string_view_opt().filter(|text| !fills_its_buffers(text)) {
-        return Ok(Arc::new(text.gc()));
-    }
-    if !array.data_type().is_nested() {
-        return Ok(array);
-    }
-    let data = array.to_data();
-    let children = data.child_data().iter().cloned().map(make_array).map(with_own_text);
-    let children = children.map(|child| Ok(child?.to_data())).collect::<Result<_>>()?;
-    Ok(make_array(data.into_builder().child_data(children).build()?))
-}
-
-fn fills_its_buffers(text: &StringViewArray) -> bool {
-    let held: usize = text.data_buffers().iter().map(Buffer::capacity).sum();
-    held >= MUCH_TEXT && text.total_buffer_bytes_used() >= held - held / 8
-}
-
 #[cfg(test)]
 mod tests {
-    use datafusion::arrow::array::{Int64Array, ListArray, StructArray};
+    use std::sync::Arc;
+
+    use datafusion::arrow::array::{Int64Array, ListArray, StringViewArray, StructArray};
     use datafusion::arrow::buffer::OffsetBuffer;
     use datafusion::arrow::datatypes::Field;
 

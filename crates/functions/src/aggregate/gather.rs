@@ -5,8 +5,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    Array, ArrayData, ArrayRef, AsArray, BooleanArray, ListArray, StringViewArray, UInt32Array,
-    make_array, new_empty_array,
+    Array, ArrayRef, AsArray, BooleanArray, ListArray, UInt32Array, new_empty_array,
 };
 use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::compute::{self, concat};
@@ -23,7 +22,7 @@ use super::accumulators::passes;
 use crate::call::Call;
 use crate::column::{by_number, conform, list_values};
 use crate::types::element_field;
-use crate::{Type, Typed};
+use crate::{Type, Typed, with_own_text};
 
 /// The values that are not null, in order of the modifiers' position or else as they arrive.
 pub(super) fn plan(c: Call, modifiers: &Modifiers) -> Typed {
@@ -123,7 +122,7 @@ impl Gathered {
         let chosen = UInt32Array::from(chosen);
         for (pieces, column) in self.pieces.iter_mut().zip(columns) {
             let piece = conform(compute::take(column, &chosen, None)?)?;
-            let piece = make_array(with_own_text(piece.to_data())?);
+            let piece = with_own_text(piece)?;
             self.bytes += piece.get_array_memory_size();
             pieces.push(piece);
         }
@@ -163,17 +162,6 @@ impl Gathered {
         };
         columns.iter().zip(elements).take(wanted).map(list).collect()
     }
-}
-
-fn with_own_text(data: ArrayData) -> Result<ArrayData> {
-    if *data.data_type() == DataType::Utf8View {
-        return Ok(StringViewArray::from(data).gc().into_data());
-    }
-    if data.child_data().is_empty() {
-        return Ok(data);
-    }
-    let children = data.child_data().iter().cloned().map(with_own_text).collect::<Result<_>>()?;
-    Ok(data.into_builder().child_data(children).build()?)
 }
 
 impl GroupsAccumulator for Gathered {
