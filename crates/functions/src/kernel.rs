@@ -14,7 +14,8 @@ use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDFImpl, Signature, Volatility,
 };
-use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
+use datafusion::physical_expr::expressions::Literal;
+use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr, create_physical_expr};
 
 use crate::column::{Reader, conform};
 use crate::value::Value;
@@ -173,6 +174,22 @@ pub fn needs_guard(expr: &Expr) -> bool {
         let function: &dyn std::any::Any = call.func.inner().as_ref();
         function.downcast_ref::<Kernel>().is_some_and(|kernel| kernel.needs_guard)
     })
+}
+
+/// Whether the node can make a value far longer than any in its row.
+pub fn makes_long_values(node: &Arc<dyn PhysicalExpr>) -> bool {
+    const SHORT: i32 = 64;
+    const LONG_CONSTANT_BYTES: usize = 2 << 10;
+    let Some(call) = node.downcast_ref::<ScalarFunctionExpr>() else { return false };
+    let constant = |at: usize| Some(call.args().get(at)?.downcast_ref::<Literal>()?.value());
+    let may_be_many = |at| !matches!(constant(at), Some(ScalarValue::Int32(Some(..=SHORT))));
+    match call.name() {
+        "sequence" => true,
+        "space" | "randstr" => may_be_many(0),
+        "repeat" | "array_repeat" | "lpad" | "rpad" => may_be_many(1),
+        _ if call.return_type().is_primitive() || call.return_type() == &DataType::Boolean => false,
+        _ => (0..call.args().len()).filter_map(constant).any(|it| it.size() > LONG_CONSTANT_BYTES),
+    }
 }
 
 /// Whether a node computes its value from its children alone, in the same row.

@@ -36,7 +36,7 @@ pub use column::{by_number, list_values};
 pub use display::{to_json, to_text};
 pub use error::{Error, REFUSAL, Result};
 pub use generator::{Generator, generator};
-pub use kernel::needs_guard;
+pub use kernel::{makes_long_values, needs_guard};
 pub use own_text::with_own_text;
 pub use registry::{Kind, Listing, call, is_repeatable, kind, listing};
 pub use scalar::higher_order::lambda_variables;

@@ -31,8 +31,8 @@ pub use files::{FileInfo, FileRead, FileTable, FileWrite, Fs, parses_text, with_
 pub use formula::Partitions;
 pub use names::{Defaults, LakehouseInfo, WorkspaceInfo};
 pub use padding::{ensure_unpadded, pad_comparisons, trace};
+pub use scan::Parts;
 pub use scan::calendar::LegacyCalendar;
-pub use scan::{BATCH_BYTES_PER_ROW, Parts};
 pub use snapshot::Identity;
 pub use table::DeltaTable;
 pub use write::{

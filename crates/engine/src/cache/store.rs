@@ -15,7 +15,7 @@ use super::reads::Columns;
 use super::worth::Worth;
 use crate::executor::{Job, in_parallel};
 use crate::memory::{Evictable, Hold, Memory, Overflow};
-use crate::pipeline::{Chunk, ChunkStream, Origin, PipelineExec, Vector};
+use crate::pipeline::{Chunk, ChunkStream, Origin, PipelineExec, Vector, batch_bytes};
 
 /// Smaller chunks are merged, since each piece has a fixed cost.
 const ROWS_PER_PIECE: usize = 2048;
@@ -61,9 +61,10 @@ impl Store {
             size: Mutex::default(),
         });
         memory.may_evict(Arc::downgrade(&store) as Weak<dyn Evictable>);
+        let most_bytes = batch_bytes(job.context.session_config().batch_size()) / 2;
         let fills = partitions.map(|partition| {
             let chunks = pipeline.chunks(partition, &job.context)?;
-            Ok(store.clone().fill_partition(partition, chunks, worth.clone()))
+            Ok(store.clone().fill_partition(partition, chunks, most_bytes, worth.clone()))
         });
         in_parallel(fills.collect::<Result<Vec<_>>>()?).await?;
         Ok(store)
@@ -73,13 +74,17 @@ impl Store {
         self: Arc<Self>,
         partition: usize,
         mut chunks: ChunkStream,
+        most_bytes: usize,
         worth: Option<Arc<Worth>>,
     ) -> Result<()> {
         let mut waiting: Vec<Chunk> = Vec::new();
         while let Some(chunk) = chunks.try_next().await? {
             waiting.push(chunk);
             let rows: usize = waiting.iter().map(|chunk| chunk.rows).sum();
-            if rows >= ROWS_PER_PIECE || waiting.len() == MAX_WAITING_CHUNKS {
+            if rows >= ROWS_PER_PIECE
+                || waiting.len() == MAX_WAITING_CHUNKS
+                || waiting.iter().map(Chunk::bytes).sum::<usize>() > most_bytes
+            {
                 self.add(partition, std::mem::take(&mut waiting))?;
                 let (rows, bytes) = *self.size.lock();
                 worth.iter().try_for_each(|it| it.check(rows, bytes, self.memory.cache_share()))?;

@@ -1,15 +1,16 @@
-//! Joins small chunks into larger ones, up to a number of rows and of bytes.
+//! Joins small chunks and cuts large ones, to a number of rows and of bytes.
 
-use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch};
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::BatchCoalescer;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use lakewarden_tables::BATCH_BYTES_PER_ROW;
 
-use super::chunk::Chunk;
+use super::chunk::{Batches, Chunk};
+use super::compact::compact_batch;
 use super::exec::ChunkStream;
+use super::sizes::{self, batch_bytes};
 
 pub(super) fn gathered(chunks: ChunkStream, batch_size: usize) -> ChunkStream {
     const BATCHES: usize = 12;
@@ -48,8 +49,8 @@ pub(super) fn flatten(
                     gathered.finish_buffered_batch()?;
                     break;
                 };
-                bytes += batch.columns().iter().map(bytes_in_use).sum::<usize>();
-                let is_full = bytes > size * BATCH_BYTES_PER_ROW / 2;
+                bytes += sizes::total(batch.columns());
+                let is_full = bytes > batch_bytes(size) / 2;
                 if is_full && gathered.is_empty() {
                     return Ok(Some((batch, (batches, gathered))));
                 }
@@ -63,19 +64,40 @@ pub(super) fn flatten(
     next.boxed()
 }
 
-/// Text is counted by its length, since its buffers are often shared by many chunks.
-fn bytes_in_use(column: &ArrayRef) -> usize {
-    match column.as_string_view_opt() {
-        Some(text) => text.total_buffer_bytes_used(),
-        None => column.get_buffer_memory_size(),
+/// The rows in batches of at most `size`, none of which keeps a larger whole alive.
+pub(super) fn slices(whole: RecordBatch, size: usize) -> Batches {
+    match whole.num_rows() {
+        0 => Box::new(std::iter::empty()),
+        rows if rows <= size && sizes::total(whole.columns()) <= batch_bytes(size) => {
+            Box::new(std::iter::once(Ok(whole)))
+        }
+        _ => compacted(whole, size),
     }
+}
+
+/// Like [`slices`], but even a batch that needs no cutting gets buffers of its own.
+pub(super) fn compacted(whole: RecordBatch, size: usize) -> Batches {
+    let parts = in_parts(Chunk::flat(&whole), size).flat_map(move |part| part.bounded(size));
+    let schema = whole.schema();
+    Box::new(parts.map(move |part| compact_batch(&part.to_batch(&schema)?)))
+}
+
+pub(super) fn in_parts(whole: Chunk, rows: usize) -> impl Iterator<Item = Chunk> + Send {
+    (0..whole.rows).step_by(rows).map(move |start| whole.slice(start, rows.min(whole.rows - start)))
+}
+
+pub(super) fn cut<Parts: Iterator<Item = Chunk> + Send + 'static>(
+    chunks: ChunkStream,
+    parts: impl Fn(Chunk) -> Parts + Send + 'static,
+) -> ChunkStream {
+    chunks.map_ok(move |chunk| stream::iter(parts(chunk).map(Ok))).try_flatten().boxed()
 }
 
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
 
-    use datafusion::arrow::array::{StringViewArray, StructArray};
+    use datafusion::arrow::array::{ArrayRef, StringViewArray, StructArray};
 
     use super::*;
     use crate::pipeline::chunk::Vector;

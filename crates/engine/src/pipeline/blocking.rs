@@ -1,29 +1,22 @@
 //! Sorts and final aggregations: in memory while they fit, and else by DataFusion, which spills.
 
-use std::fmt;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
-use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt, future};
-use parking_lot::Mutex;
+use futures::{StreamExt, TryStreamExt, stream};
 
-use super::chunk::{Batches, Chunk, batch_of};
+use super::chunk::{Batches, batch_of};
 use super::compact::compact_batch;
-use super::exec::cooperative;
 use super::group::Merge;
 use super::keys::can_be_key;
 use super::sort::Sort;
-use super::{ChunkSource, ChunkStream, PipelineExec, Plan, with_inputs};
+use super::stand_in::{BatchStream, StandInExec, hand_over};
+use super::{Plan, sizes};
 use crate::memory::{Memory, Overflow};
 
 /// A result, and the memory that it takes until it has been read.
@@ -42,14 +35,13 @@ pub(super) trait Blocking: Send {
     fn give_back(self: Box<Self>, batch_size: usize) -> Result<Batches>;
 }
 
-/// Holds the operator of DataFusion's whose work it does.
-#[derive(Debug)]
-pub(super) struct BlockingExec(Plan);
-
-impl BlockingExec {
-    pub fn replacing(node: &Plan) -> Result<Option<Self>> {
-        Ok(start(node)?.map(|_| Self(node.clone())))
-    }
+pub(super) fn replacing(node: &Plan) -> Result<Option<StandInExec>> {
+    let run = |node: Plan, partition, context: Arc<TaskContext>| {
+        let input = node.children()[0].execute(partition, context.clone())?;
+        Ok(stream::once(run(node, input, partition, context)).try_flatten().boxed())
+    };
+    let label = "BlockingExec: in memory, else ";
+    Ok(start(node)?.map(|_| StandInExec { operator: node.clone(), label, run }))
 }
 
 fn start(node: &Plan) -> Result<Option<Box<dyn Blocking>>> {
@@ -70,7 +62,7 @@ async fn run(
     mut input: SendableRecordBatchStream,
     partition: usize,
     context: Arc<TaskContext>,
-) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+) -> Result<BatchStream> {
     let mut work = start(&node)?.ok_or_else(|| internal_datafusion_err!("{node:?} has changed"))?;
     let consumer = MemoryConsumer::new(node.name()).with_can_spill(true);
     let memory = consumer.register(context.memory_pool());
@@ -78,9 +70,10 @@ async fn run(
     while let Some(batch) = input.try_next().await? {
         work.push(batch)?;
         if work.needs().is_none_or(|bytes| memory.try_resize(bytes).is_err()) {
-            let rest = resumed(work.give_back(batch_size)?, input, &context)?;
+            let (seen, batch_size) = set_aside(work.give_back(batch_size)?, &context)?;
             drop(memory);
-            return Ok(with_inputs(node, vec![rest])?.execute(partition, context)?.boxed());
+            let all = vec![unshared(seen.chain(input).boxed())];
+            return hand_over(node, vec![all], partition, &context, batch_size).map(unshared);
         }
     }
     drop(input);
@@ -93,83 +86,24 @@ async fn run(
     Ok(next.boxed())
 }
 
-/// The batches, which wait on disk, and then the rest of the input.
-fn resumed(seen: Batches, rest: SendableRecordBatchStream, context: &TaskContext) -> Result<Plan> {
-    let (overflow, schema) = (Overflow::new(Memory::of(context)?, Arc::default()), rest.schema());
-    let write = |batch: RecordBatch| Ok((overflow.write(batch.columns())?, batch.num_rows()));
-    let written = seen.map(|batch| write(batch?)).collect::<Result<Vec<_>>>()?;
-    let read_as = schema.clone();
-    let seen = stream::iter(written).map(move |(places, rows)| {
+/// DataFusion counts the whole of every buffer that a batch refers to. Batches that share large
+/// buffers would make it spill thousands of tiny files, or run out of memory.
+fn unshared(batches: BatchStream) -> BatchStream {
+    batches.map(|batch| compact_batch(&batch?)).boxed()
+}
+
+/// The batches, which wait on disk, and how many rows like theirs make a batch.
+fn set_aside(seen: Batches, context: &TaskContext) -> Result<(BatchStream, usize)> {
+    let overflow = Overflow::new(Memory::of(context)?, Arc::default());
+    let (mut written, mut bytes, mut rows) = (Vec::new(), 0, 0);
+    for batch in seen {
+        let (schema, columns, length) = batch?.into_parts();
+        (bytes, rows) = (bytes + sizes::total(&columns), rows + length);
+        written.push((schema, overflow.write(&columns)?, length));
+    }
+    let batches = stream::iter(written).map(move |(schema, places, rows)| {
         let columns = places.iter().map(|place| overflow.read(place));
-        batch_of(&read_as, columns.collect::<Result<_>>()?, rows)
+        batch_of(&schema, columns.collect::<Result<_>>()?, rows)
     });
-    // DataFusion counts the whole of every buffer that a batch refers to. Batches that share
-    // large buffers would make it spill thousands of tiny files.
-    let batches = seen.chain(rest).try_filter(|batch| future::ready(batch.num_rows() > 0));
-    let chunks = cooperative(batches.map(|batch| Ok(Chunk::flat(&compact_batch(&batch?)?))));
-    let origins = vec![None; schema.fields().len()];
-    Ok(Arc::new(PipelineExec::reading(Arc::new(Rest(Some(chunks).into())), schema, origins)))
-}
-
-/// One partition's rows, whatever its number.
-struct Rest(Mutex<Option<ChunkStream>>);
-
-impl ChunkSource for Rest {
-    fn name(&self) -> String {
-        "rows beyond memory".to_owned()
-    }
-
-    fn rows(&self) -> Option<usize> {
-        None
-    }
-
-    fn partitions(&self) -> usize {
-        1
-    }
-
-    fn read(&self, _: usize, _: &Arc<TaskContext>) -> Result<ChunkStream> {
-        self.0.lock().take().ok_or_else(|| internal_datafusion_err!("the rows were already read"))
-    }
-}
-
-impl ExecutionPlan for BlockingExec {
-    fn name(&self) -> &str {
-        "BlockingExec"
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        self.0.properties()
-    }
-
-    fn children(&self) -> Vec<&Plan> {
-        self.0.children()
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&PhysicalExprRef) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
-        Ok(Arc::new(Self(with_inputs(self.0.clone(), children)?)))
-    }
-
-    fn execute(
-        &self,
-        partition: usize,
-        context: Arc<TaskContext>,
-    ) -> Result<SendableRecordBatchStream> {
-        let input = self.0.children()[0].execute(partition, context.clone())?;
-        let batches = stream::once(run(self.0.clone(), input, partition, context)).try_flatten();
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
-    }
-}
-
-impl DisplayAs for BlockingExec {
-    fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "BlockingExec: in memory, else ")?;
-        self.0.fmt_as(format, f)
-    }
+    Ok((batches.boxed(), sizes::rows_to_merge(bytes, rows, context.session_config().batch_size())))
 }

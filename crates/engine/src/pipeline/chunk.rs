@@ -10,8 +10,6 @@ use datafusion::arrow::compute::{cast, concat, take};
 use datafusion::arrow::datatypes::{DataType, Int32Type, Schema, SchemaRef};
 use datafusion::common::Result;
 
-use super::compact::compact_batch;
-
 pub(crate) type Codes = ScalarBuffer<u32>;
 pub(super) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
@@ -81,6 +79,14 @@ impl Chunk {
         Self { columns, rows: self.rows }
     }
 
+    pub fn slice(&self, start: usize, rows: usize) -> Self {
+        let part = |Vector { values, codes }: &Vector| match codes {
+            Some(codes) => Vector { values: values.clone(), codes: Some(codes.slice(start, rows)) },
+            None => Vector::flat(values.slice(start, rows)),
+        };
+        Self { columns: self.columns.iter().map(part).collect(), rows }
+    }
+
     /// One chunk with the rows of all. A column stays coded if it has one dictionary throughout.
     pub fn merge(chunks: &[Self]) -> Result<Self> {
         let mut columns: Vec<Vector> = Vec::new();
@@ -148,15 +154,6 @@ pub(super) fn merge_batches(schema: &SchemaRef, batches: Vec<RecordBatch>) -> Re
         Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
     });
     batch_of(schema, columns.collect::<Result<_>>()?, rows)
-}
-
-/// The rows in batches of at most `size`, none of which keeps a larger whole alive.
-pub(super) fn slices(whole: RecordBatch, size: usize) -> Batches {
-    let rows = whole.num_rows();
-    Box::new((0..rows).step_by(size).map(move |start| match rows <= size {
-        true => Ok(whole.clone()),
-        false => compact_batch(&whole.slice(start, size.min(rows - start))),
-    }))
 }
 
 /// Something worked out for each entry of some dictionaries, and kept while they are in use.

@@ -20,14 +20,15 @@ use datafusion::physical_plan::{
     PlanProperties, StatisticsArgs,
 };
 use futures::stream::BoxStream;
-use futures::{Stream, StreamExt, TryStreamExt, future};
+use futures::{StreamExt, TryStreamExt, future};
 
-use super::batching::{flatten, gathered};
+use super::batching::{cut, flatten, gathered, in_parts};
 use super::chunk::{Chunk, Importer, Origin};
 use super::compute::{Computation, evaluate_all, start_all};
 use super::condition::Condition;
 use super::group::Aggregation;
 use super::join::Lookup;
+use super::sizes::rows_to_lengthen;
 
 /// No chunk in it is empty.
 pub(crate) type ChunkStream = BoxStream<'static, Result<Chunk>>;
@@ -55,6 +56,8 @@ pub(super) enum Step {
     Lookup(Lookup),
     /// Joins several chunks into one.
     Gather,
+    /// Cuts chunks short for functions that make long values.
+    Cut,
 }
 
 #[derive(Clone)]
@@ -87,6 +90,11 @@ impl PipelineExec {
     pub fn continuing(plan: &Arc<dyn ExecutionPlan>) -> Self {
         let open = plan.downcast_ref::<Self>().filter(|pipeline| pipeline.aggregation.is_none());
         open.cloned().unwrap_or_else(|| Self::decoding(plan.clone(), plan.schema()))
+    }
+
+    /// Like [`Self::continuing`], for steps that keep the rows' order and partitions.
+    pub(super) fn passing(plan: &Arc<dyn ExecutionPlan>) -> Self {
+        Self { properties: plan.properties().clone(), ..Self::continuing(plan) }
     }
 
     fn new(source: Source, schema: SchemaRef, origins: Vec<Origin>, partitions: usize) -> Self {
@@ -124,14 +132,18 @@ impl PipelineExec {
                 batches.map(move |batch| importer.import(&batch?)).boxed()
             }
         };
-        Ok(self.steps.iter().fold(cooperative(source), |chunks, step| step.apply(chunks, context)))
+        let source = cooperative(bounded(source, context));
+        self.steps.iter().try_fold(source, |chunks, step| step.apply(chunks, context))
     }
 }
 
+fn bounded(chunks: ChunkStream, context: &TaskContext) -> ChunkStream {
+    let batch_size = context.session_config().batch_size();
+    cut(chunks, move |chunk| chunk.bounded(batch_size))
+}
+
 /// Lets the task be cancelled between chunks.
-pub(super) fn cooperative(
-    chunks: impl Stream<Item = Result<Chunk>> + Send + 'static,
-) -> ChunkStream {
+fn cooperative(chunks: ChunkStream) -> ChunkStream {
     let yielding = chunks.then(|chunk| async move {
         tokio::task::coop::consume_budget().await;
         chunk
@@ -140,9 +152,13 @@ pub(super) fn cooperative(
 }
 
 impl Step {
-    fn apply(&self, chunks: ChunkStream, context: &Arc<TaskContext>) -> ChunkStream {
-        match self {
-            Self::Lookup(lookup) => lookup.apply(chunks, context),
+    fn apply(&self, chunks: ChunkStream, context: &Arc<TaskContext>) -> Result<ChunkStream> {
+        Ok(match self {
+            Self::Lookup(lookup) => bounded(lookup.apply(chunks, context), context),
+            Self::Cut => {
+                let rows = rows_to_lengthen(context)?;
+                cooperative(cut(chunks, move |chunk| in_parts(chunk, rows)))
+            }
             Self::Gather => gathered(chunks, context.session_config().batch_size()),
             Self::Project(columns) => {
                 let mut columns = start_all(columns);
@@ -162,7 +178,7 @@ impl Step {
                 };
                 chunks.try_filter_map(move |chunk| future::ready(filter(chunk))).boxed()
             }
-        }
+        })
     }
 }
 
@@ -256,6 +272,10 @@ impl ExecutionPlan for PipelineExec {
         let chunks = self.chunks(partition, &context)?;
         let batches = match &self.aggregation {
             Some(aggregation) => aggregation.apply(chunks, &context),
+            None if matches!(self.steps.last(), Some(Step::Cut)) => {
+                let schema = self.schema();
+                chunks.map(move |chunk| chunk?.to_batch(&schema)).boxed()
+            }
             None => flatten(chunks, self.schema(), context.session_config().batch_size()),
         };
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
@@ -275,6 +295,7 @@ impl DisplayAs for PipelineExec {
             match step {
                 Step::Filter(predicate, _) => write!(f, " -> filter({})", predicate.written)?,
                 Step::Gather => write!(f, " -> gather")?,
+                Step::Cut => write!(f, " -> cut")?,
                 Step::Project(_) => write!(f, " -> project")?,
                 Step::Lookup(Lookup { join, .. }) => {
                     write!(f, " -> lookup({}, {})", join.kind, list(&join.probe_keys))?

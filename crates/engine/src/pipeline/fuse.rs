@@ -4,23 +4,27 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::projection::ProjectionExec;
+use lakewarden_functions::makes_long_values;
 
-use super::blocking::BlockingExec;
 use super::condition::Condition;
 use super::exec::{PipelineExec, Step};
 use super::group::with_aggregation;
 use super::join::{cancellable, with_lookup};
+use super::long_rows::in_short_batches;
 use super::window::WindowExec;
-use super::{Plan, with_inputs};
+use super::{Plan, blocking, with_inputs};
 use crate::python::takes_columns;
 
 pub(crate) fn fuse(plan: Plan) -> Result<Plan> {
     let fused = plan.transform_up(|node| {
-        let node = with_large_batches(node)?;
+        // Each call of Python is costly, so it gets fewer batches.
+        let node = with_step(node, Step::Gather, takes_columns)?;
+        let node = with_step(node, Step::Cut, makes_long_values)?;
         if let Some(pipeline) = absorb(&node)? {
             let pipeline = PipelineExec { properties: node.properties().clone(), ..pipeline };
             return Ok(Transformed::yes(Arc::new(pipeline) as Plan));
@@ -28,27 +32,34 @@ pub(crate) fn fuse(plan: Plan) -> Result<Plan> {
         if let Some(window) = WindowExec::replacing(&node) {
             return Ok(Transformed::yes(Arc::new(window) as Plan));
         }
-        match BlockingExec::replacing(&node)? {
+        match blocking::replacing(&node)? {
             Some(blocking) => Ok(Transformed::yes(Arc::new(blocking) as Plan)),
-            None => Ok(Transformed::yes(cancellable(node)?)),
+            None => {
+                let is_join = node.children().len() == 2;
+                let node = in_short_batches(cancellable(node)?)?;
+                Ok(Transformed::yes(if is_join {
+                    Arc::new(CooperativeExec::new(node))
+                } else {
+                    node
+                }))
+            }
         }
     });
     Ok(fused?.data)
 }
 
-/// Has a node that calls Python for each batch given fewer of them.
-fn with_large_batches(node: Plan) -> Result<Plan> {
+/// Gives the node's input one more step, if any part of its expressions calls for that.
+fn with_step(node: Plan, step: Step, is_needed: fn(&PhysicalExprRef) -> bool) -> Result<Plan> {
     let [input] = node.children()[..] else { return Ok(node) };
     let search = node.apply_expressions(&mut |expr| {
-        let is_found = expr.exists(|part| Ok(takes_columns(part)))?;
+        let is_found = expr.exists(|part| Ok(is_needed(part)))?;
         Ok(if is_found { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
     });
     if search? != TreeNodeRecursion::Stop {
         return Ok(node);
     }
-    let properties = input.properties().clone();
-    let mut pipeline = PipelineExec { properties, ..PipelineExec::continuing(input) };
-    pipeline.steps.push(Step::Gather);
+    let mut pipeline = PipelineExec::passing(input);
+    pipeline.steps.push(step);
     with_inputs(node, vec![Arc::new(pipeline)])
 }
 
@@ -63,7 +74,8 @@ fn absorb(node: &Plan) -> Result<Option<PipelineExec>> {
     let [input] = node.children()[..] else { return with_lookup(node) };
     let mut pipeline = PipelineExec::continuing(input);
     let is_coded = input.is::<PipelineExec>() && pipeline.origins.iter().any(Option::is_some);
-    if !is_coded && !node.is::<FilterExec>() {
+    let is_cut = matches!(pipeline.steps.last(), Some(Step::Cut));
+    if !is_coded && !is_cut && !node.is::<FilterExec>() {
         return Ok(None);
     }
     let schema = input.schema();

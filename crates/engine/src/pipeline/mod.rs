@@ -19,7 +19,10 @@ mod group;
 mod join;
 mod keys;
 mod lanes;
+mod long_rows;
+mod sizes;
 mod sort;
+mod stand_in;
 mod window;
 
 use std::sync::Arc;
@@ -32,6 +35,7 @@ pub(crate) use compact::{compact, compact_batch};
 pub(crate) use exec::{ChunkSource, ChunkStream, PipelineExec};
 pub(crate) use fuse::fuse;
 pub(crate) use group::{as_distinct_count, count_in_tables};
+pub(crate) use sizes::batch_bytes;
 
 type Plan = Arc<dyn ExecutionPlan>;
 

@@ -14,10 +14,12 @@ use datafusion::common::Result;
 use datafusion::physical_expr::LexOrdering;
 use lakewarden_functions::stopping;
 
+use super::batching::{compacted, in_parts};
 use super::blocking::{Blocking, Held};
-use super::chunk::{Batches, Chunk, Codes, merge_batches};
+use super::chunk::{Batches, Chunk, Codes, Vector, merge_batches};
 use super::compact::compact_batch;
 use super::lanes::{self, Lane};
+use super::sizes;
 
 /// The most that finding the order takes for each row.
 const ORDER_BYTES: usize = 64;
@@ -69,10 +71,14 @@ impl Blocking for Sort {
             }
         }
         sorter.flush()?;
-        let (order, whole) = (Codes::from(sorter.order), Chunk::flat(&whole));
-        let batches = (0..rows).step_by(batch_size).map(move |start| {
-            let chosen = order.slice(start, batch_size.min(rows - start));
-            compact_batch(&whole.select(&chosen)?.to_batch(&schema)?)
+        let order = Codes::from(sorter.order);
+        let coded =
+            |values: &ArrayRef| Vector { values: values.clone(), codes: Some(order.clone()) };
+        let sorted = Chunk { columns: whole.columns().iter().map(coded).collect(), rows };
+        let parts = in_parts(sorted, sizes::rows_that_fit(bytes, rows, batch_size));
+        let batches = parts.flat_map(move |part| match part.to_batch(&schema) {
+            Ok(batch) => compacted(batch, batch_size),
+            Err(error) => Box::new(std::iter::once(Err(error))),
         });
         Ok(Held { batches: Box::new(batches), bytes: bytes + rows * size_of::<u32>() })
     }

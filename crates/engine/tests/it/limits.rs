@@ -127,32 +127,6 @@ fn a_view_is_kept_on_disk_only_if_that_beats_computing_it() {
     }
 }
 
-/// The peak is the whole process's, so this runs again in a process of its own.
-#[test]
-#[cfg(target_os = "linux")]
-fn a_view_four_times_the_limit_completes_within_it() {
-    const ALONE: &str = "LAKEWARDEN_TEST_ALONE";
-    const LIMIT: u64 = 320 << 20;
-    if std::env::var_os(ALONE).is_none() {
-        let name = std::thread::current().name().unwrap().to_owned();
-        let mut again = std::process::Command::new(std::env::current_exe().unwrap());
-        let output = again.args(["--exact", &name]).env(ALONE, "1").output().unwrap();
-        let report = String::from_utf8_lossy(&output.stdout);
-        assert!(report.contains("1 passed"), "{report}");
-        return;
-    }
-    let world = World::with(CacheMode::Automatic, LIMIT);
-    // The clock makes the view one that cannot be computed again instead.
-    world.run("CACHE TABLE v AS SELECT now(), repeat(CAST(1000000000 + id AS STRING), 100) s FROM range(1400000)");
-    assert_eq!(world.run("SELECT sum(octet_length(s)) FROM v"), ["1400000000"]);
-    let view = world.view("v");
-    assert!(view.bytes + view.spilled > 4 * LIMIT && view.computed == 1, "{view:?}");
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    let peak: u64 = peak.trim_end_matches("kB").trim().parse().unwrap();
-    assert!(peak << 10 < LIMIT, "the peak was {peak} KiB");
-}
-
 /// A write that did not count it would buffer all of it, and make one file.
 #[test]
 fn text_inside_a_column_counts_towards_a_writes_buffers() {

@@ -13,6 +13,7 @@ mod limits;
 mod lookups;
 mod nested;
 mod operators;
+mod peak_memory;
 mod random_graphs;
 mod statements;
 mod support;

@@ -27,4 +27,4 @@ pub use bounds::Bounds;
 pub use estimate::estimate;
 pub use footers::{Footers, footer_key};
 pub use parts::Parts;
-pub use source::{BATCH_BYTES_PER_ROW, Scan, physical};
+pub use source::{Scan, physical};

@@ -14,7 +14,7 @@ use super::file::OpenFile;
 use super::piece::{Addresses, Batches, Piece, blank};
 use super::preview::Preview;
 use super::source::Scan;
-use crate::{ADDRESS, BATCH_BYTES_PER_ROW, Error, Result, lock};
+use crate::{ADDRESS, Error, Result, lock};
 
 pub struct Morsel {
     /// Among the snapshot's files.
@@ -169,13 +169,17 @@ fn worthwhile_cuts(open: &OpenFile, group: &RowGroupMetaData) -> usize {
 
 /// Fewer rows to a batch where they are long, going by the footer.
 fn rows_that_fit(open: &OpenFile, pieces: &[Piece], batch_rows: usize) -> usize {
+    const USUAL_ROW_BYTES: usize = 2 << 10;
     let row_bytes = |piece: &Piece| {
         let group = open.footer.row_group(piece.group);
-        let sizes = open.leaves().map(|leaf| group.column(leaf).uncompressed_size());
+        let sizes = open.leaves().map(|leaf| group.column(leaf)).map(|chunk| {
+            // A dictionary hides how long its rows are, unless the writer says.
+            chunk.unencoded_byte_array_data_bytes().unwrap_or(0).max(chunk.uncompressed_size())
+        });
         sizes.fold(0, i64::saturating_add) / group.num_rows().max(1)
     };
     let longest = pieces.iter().map(row_bytes).max().unwrap_or(0).max(1) as usize;
-    (batch_rows * BATCH_BYTES_PER_ROW / longest).clamp(1, batch_rows)
+    (batch_rows * USUAL_ROW_BYTES / longest).clamp(1, batch_rows)
 }
 
 /// One of `parts` nearly equal ranges that cover `total`.

@@ -36,9 +36,6 @@ use crate::{DeltaTable, Result, lock};
 /// Less than this is not worth handing to another core.
 pub const WORTHWHILE_WORK: u64 = 1 << 20;
 
-/// A batch of longer rows is cut short, to the bytes of a full one of these.
-pub const BATCH_BYTES_PER_ROW: usize = 2 << 10;
-
 #[derive(Debug, Clone)]
 pub struct Scan {
     pub(super) table: DeltaTable,

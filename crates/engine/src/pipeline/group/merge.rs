@@ -10,8 +10,9 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 
 use super::{LARGE_GROUP, accumulator, is_plain, widened};
+use crate::pipeline::batching::slices;
 use crate::pipeline::blocking::{Blocking, Held};
-use crate::pipeline::chunk::{Batches, batch_of, slices};
+use crate::pipeline::chunk::{Batches, batch_of};
 use crate::pipeline::compute::as_column;
 use crate::pipeline::keys::KeyTable;
 

@@ -20,7 +20,8 @@ use datafusion::physical_plan::{ExecutionPlan, InputOrderMode};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
-use super::chunk::{Chunk, batch_of, flatten_all, slices};
+use super::batching::slices;
+use super::chunk::{Chunk, batch_of, flatten_all};
 use super::compute::{Computation, Evaluator, evaluate_all, start_all};
 use super::keys::can_be_key;
 use super::{ChunkStream, PipelineExec};

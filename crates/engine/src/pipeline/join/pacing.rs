@@ -11,7 +11,6 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr};
-use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::joins::utils::JoinFilter;
 use datafusion::physical_plan::joins::{
     HashJoinExec, NestedLoopJoinExec, NestedLoopJoinExecBuilder,
@@ -30,17 +29,16 @@ const FIRST_SLICE: usize = 16;
 pub(in crate::pipeline) fn cancellable(node: Plan) -> Result<Plan> {
     let [build, probe] = node.children()[..] else { return Ok(node) };
     let (build, paced) = (build.clone(), Arc::new(PacedExec(probe.clone())));
-    let node: Plan = if let Some(join) = node.downcast_ref::<NestedLoopJoinExec>() {
+    if let Some(join) = node.downcast_ref::<NestedLoopJoinExec>() {
         let builder = NestedLoopJoinExecBuilder::new(build, paced, *join.join_type())
             .with_filter(join.filter().map(stoppable).transpose()?)
             .with_projection_ref(join.projection().clone());
-        Arc::new(builder.build()?)
+        Ok(Arc::new(builder.build()?))
     } else if node.downcast_ref::<HashJoinExec>().is_some_and(|join| join.filter.is_some()) {
-        with_inputs(node, vec![build, paced])?
+        with_inputs(node, vec![build, paced])
     } else {
-        node
-    };
-    Ok(Arc::new(CooperativeExec::new(node)))
+        Ok(node)
+    }
 }
 
 /// Even one slice meets every row of the other side, so the filter itself looks out for a stop.

@@ -17,6 +17,7 @@ use crate::pipeline::chunk::{
 use crate::pipeline::compute::{Evaluator, evaluate_all, start_all};
 use crate::pipeline::condition::Tester;
 use crate::pipeline::keys::ABSENT;
+use crate::pipeline::sizes;
 
 /// Where a column of the join comes from.
 #[derive(Debug, Clone, Copy)]
@@ -92,6 +93,8 @@ struct Walk {
     given: u32,
     /// Whether each row has a match, for a join that asks only that.
     matched: Vec<bool>,
+    /// How many pairs make a batch, since each copies its row of the chunk.
+    batch_size: usize,
 }
 
 pub(super) struct Prober {
@@ -173,7 +176,9 @@ impl Prober {
         };
         let matched = vec![false; if asks_whether { chunk.rows } else { 0 }];
         let per_row = self.join.spans_per_row();
-        self.walk = Some(Walk { chunk, spans, per_row, found, next: 0, given: 0, matched });
+        let batch_size = sizes::rows_that_fit(chunk.bytes(), chunk.rows, self.batch_size);
+        self.walk =
+            Some(Walk { chunk, spans, per_row, found, next: 0, given: 0, matched, batch_size });
         Ok(None)
     }
 
@@ -207,7 +212,7 @@ impl Prober {
     fn visit_pairs(&mut self, mut walk: Walk) -> Result<Option<Chunk>> {
         let only_marks = matches!(self.join.kind, LeftSemi | LeftAnti);
         let mut pairs = Pairs::default();
-        while let room @ 1.. = self.batch_size - pairs.rows.len()
+        while let room @ 1.. = walk.batch_size - pairs.rows.len()
             && let Some(span) = walk.spans.get_mut(walk.next)
         {
             if only_marks && let Some(marks) = &self.table.marks {
@@ -249,7 +254,7 @@ impl Prober {
             let (rows, none) = (rows.map(|(row, _)| row).collect(), Vec::new().into());
             return self.join.outputs.pairs(&walk.chunk, &rows, &self.table, none).map(Some);
         }
-        let (mut pairs, each) = (Pairs::default(), self.batch_size.div_ceil(open));
+        let (mut pairs, each) = (Pairs::default(), walk.batch_size.div_ceil(open));
         for (row, spans) in (0..).zip(walk.spans.chunks_mut(walk.per_row)) {
             spans.iter_mut().for_each(|span| pairs.take(row, span, each));
         }
