@@ -324,7 +324,7 @@ impl Call {
                     return writer.push(&Value::Null);
                 }
                 match row(values) {
-                    Ok(value) => writer.push(&value),
+                    Ok(ref value) => writer.push(value),
                     Err(Error::Data(_)) if is_lenient => writer.push(&Value::Null),
                     Err(error) => Err(error),
                 }

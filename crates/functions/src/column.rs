@@ -1,5 +1,6 @@
 //! Reads values from Arrow arrays and writes them back.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
@@ -90,6 +91,23 @@ impl<'a> Reader<'a> {
 
     pub fn all(arrays: &'a [ArrayRef]) -> Result<Vec<Self>> {
         arrays.iter().map(|array| Self::new(array)).collect()
+    }
+
+    /// Like [`Self::get`], into a value that is likely to be of the same kind. Moving a whole value
+    /// just after it was made stalls the processor.
+    #[inline]
+    pub fn load(&self, row: usize, value: &mut Value<'a>) {
+        match (&self.data, value) {
+            (_, value) if self.nulls.is_some_and(|nulls| nulls.is_null(row)) => {
+                *value = Value::Null
+            }
+            (Data::Str(array), Value::Str(Cow::Borrowed(text))) => *text = array.value(row),
+            (Data::I32(values), Value::Int(number)) => *number = values[row].into(),
+            (Data::I64(values), Value::Int(number)) => *number = values[row],
+            (Data::F64(values), Value::Float(number)) => *number = values[row],
+            (Data::Decimal(values), Value::Decimal(digits)) => *digits = values[row],
+            (_, value) => *value = self.get(row),
+        }
     }
 
     #[inline]

@@ -45,7 +45,7 @@ impl Batch {
                 stopping::check()?;
             }
             for &index in &varying {
-                values[index] = readers[index].get(row);
+                readers[index].load(row, &mut values[index]);
             }
             visit(&values)?;
         }

@@ -29,7 +29,7 @@ mod typed;
 mod types;
 mod value;
 
-pub use aggregate::{Modifiers, Over, SortKey, aggregate};
+pub use aggregate::{Modifiers, OneGroup, Over, SortKey, aggregate, in_bounded_memory};
 pub use cast::{assign, cast, coerce, try_cast};
 pub use coercion::{common_type, comparable, condition, key};
 pub use column::{by_number, list_values};

@@ -84,6 +84,16 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// Becomes a copy of the other. Numbers, which are the most common, are changed in place.
+    #[inline]
+    pub fn assign(&mut self, other: &Value) {
+        match (self, other) {
+            (Self::Int(own), Value::Int(number)) => *own = *number,
+            (Self::Float(own), Value::Float(number)) => *own = *number,
+            (own, other) => *own = other.owned(),
+        }
+    }
+
     /// The same value with one NaN and one zero throughout.
     pub fn normalized(&self) -> Self {
         match self {

@@ -10,8 +10,8 @@ use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::batching::compacted;
 use super::chunk::{Batches, batch_of};
-use super::compact::compact_batch;
 use super::group::Merge;
 use super::keys::can_be_key;
 use super::sort::Sort;
@@ -70,10 +70,13 @@ async fn run(
     while let Some(batch) = input.try_next().await? {
         work.push(batch)?;
         if work.needs().is_none_or(|bytes| memory.try_resize(bytes).is_err()) {
-            let (seen, batch_size) = set_aside(work.give_back(batch_size)?, &context)?;
+            let (seen, fitting) = set_aside(work.give_back(batch_size)?, &context)?;
             drop(memory);
-            let all = vec![unshared(seen.chain(input).boxed())];
-            return hand_over(node, vec![all], partition, &context, batch_size).map(unshared);
+            // A sort would cut its input to that length itself, into parts that share buffers.
+            let given = if node.is::<SortExec>() { fitting } else { batch_size };
+            let all = vec![unshared(seen.chain(input).boxed(), given)];
+            let result = hand_over(node, vec![all], partition, &context, fitting)?;
+            return Ok(unshared(result, batch_size));
         }
     }
     drop(input);
@@ -88,8 +91,8 @@ async fn run(
 
 /// DataFusion counts the whole of every buffer that a batch refers to. Batches that share large
 /// buffers would make it spill thousands of tiny files, or run out of memory.
-fn unshared(batches: BatchStream) -> BatchStream {
-    batches.map(|batch| compact_batch(&batch?)).boxed()
+fn unshared(batches: BatchStream, size: usize) -> BatchStream {
+    batches.map_ok(move |batch| stream::iter(compacted(batch, size))).try_flatten().boxed()
 }
 
 /// The batches, which wait on disk, and how many rows like theirs make a batch.

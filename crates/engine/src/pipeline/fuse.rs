@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::datasource::source::DataSourceExec;
 use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coop::CooperativeExec;
@@ -16,6 +17,7 @@ use super::exec::{PipelineExec, Step};
 use super::group::with_aggregation;
 use super::join::{cancellable, with_lookup};
 use super::long_rows::in_short_batches;
+use super::sizes::has_offsets;
 use super::window::WindowExec;
 use super::{Plan, blocking, with_inputs};
 use crate::python::takes_columns;
@@ -75,7 +77,9 @@ fn absorb(node: &Plan) -> Result<Option<PipelineExec>> {
     let mut pipeline = PipelineExec::continuing(input);
     let is_coded = input.is::<PipelineExec>() && pipeline.origins.iter().any(Option::is_some);
     let is_cut = matches!(pipeline.steps.last(), Some(Step::Cut));
-    if !is_coded && !is_cut && !node.is::<FilterExec>() {
+    // A footer tells little of how long lists are, so their rows are measured first.
+    let reads_lists = input.is::<DataSourceExec>() && has_offsets(&input.schema());
+    if !is_coded && !is_cut && !reads_lists && !node.is::<FilterExec>() {
         return Ok(None);
     }
     let schema = input.schema();

@@ -34,7 +34,7 @@ pub(crate) use chunk::{Chunk, Origin, Vector};
 pub(crate) use compact::{compact, compact_batch};
 pub(crate) use exec::{ChunkSource, ChunkStream, PipelineExec};
 pub(crate) use fuse::fuse;
-pub(crate) use group::{as_distinct_count, count_in_tables};
+pub(crate) use group::{as_call, as_distinct_count, count_in_tables};
 pub(crate) use sizes::batch_bytes;
 
 type Plan = Arc<dyn ExecutionPlan>;

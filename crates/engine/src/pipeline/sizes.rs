@@ -17,20 +17,38 @@ fn varies(data_type: &DataType) -> bool {
     !data_type.is_primitive() && !matches!(data_type, DataType::Boolean | DataType::Null)
 }
 
+/// Numbers count for less than they take, since each column adds to the cost of a batch.
+fn fixed_bytes(data_type: &DataType) -> usize {
+    match data_type {
+        DataType::Struct(fields) => fields.iter().map(|it| fixed_bytes(it.data_type())).sum(),
+        other => slot_bytes(other) / 4,
+    }
+}
+
+fn slot_bytes(data_type: &DataType) -> usize {
+    data_type.primitive_width().unwrap_or(size_of::<u128>())
+}
+
 pub(super) fn may_be_long(schema: &Schema) -> bool {
-    schema.fields().iter().any(|field| varies(field.data_type()))
+    let types = || schema.fields().iter().map(|field| field.data_type());
+    types().any(varies) || types().map(fixed_bytes).sum::<usize>() > BYTES_PER_ROW
+}
+
+/// Whether it has lists or binary values. Unlike text, they are copied whenever a row is repeated.
+pub(super) fn has_offsets(schema: &Schema) -> bool {
+    let is_copied = |it: &DataType| it.is_nested() || it == &DataType::Binary;
+    schema.fields().iter().any(|field| is_copied(field.data_type()))
 }
 
 /// Buffers are no guide: a slice has those of its whole, and many rows may share one text.
 fn varying_bytes(array: &dyn Array) -> usize {
-    let of_items = |items: &dyn Array| {
-        varying_bytes(items) + items.len() * items.data_type().primitive_width().unwrap_or(16)
-    };
+    let of_items =
+        |items: &dyn Array| varying_bytes(items) + items.len() * slot_bytes(items.data_type());
     match array.data_type() {
         other if !varies(other) => 0,
         DataType::Utf8View if array.as_string_view().data_buffers().is_empty() => 0,
         DataType::Utf8View => array.as_string_view().lengths().map(|it| it as usize).sum(),
-        DataType::Struct(_) => total(array.as_struct().columns()),
+        DataType::Struct(_) => array.as_struct().columns().iter().map(|it| varying_bytes(it)).sum(),
         DataType::List(_) => of_items(&list_values(array.as_list::<i32>())),
         DataType::LargeList(_) => of_items(&list_values(array.as_list::<i64>())),
         DataType::Map(..) => {
@@ -42,14 +60,14 @@ fn varying_bytes(array: &dyn Array) -> usize {
     }
 }
 
-/// Numbers are left out, so that many columns do not make short batches.
 pub(super) fn total<'a>(columns: impl IntoIterator<Item = &'a ArrayRef>) -> usize {
-    columns.into_iter().map(|column| varying_bytes(column)).sum()
+    columns.into_iter().map(|it| varying_bytes(it) + it.len() * fixed_bytes(it.data_type())).sum()
 }
 
 /// The most bytes for a batch of at most so many rows.
 pub(crate) fn batch_bytes(batch_size: usize) -> usize {
-    batch_size * BYTES_PER_ROW
+    const SMALLEST: usize = 1 << 20;
+    (batch_size * BYTES_PER_ROW).max(SMALLEST)
 }
 
 /// The length of a batch of rows like some that have been seen.
@@ -86,7 +104,7 @@ impl Chunk {
                 None => varying_bytes(values),
             }
         };
-        self.columns.iter().map(of).sum()
+        self.columns.iter().map(|it| of(it) + self.rows * fixed_bytes(it.values.data_type())).sum()
     }
 
     /// The same rows, in parts that are each within the bytes of a batch or have only one row.
@@ -116,7 +134,7 @@ mod tests {
 
     #[test]
     fn only_the_long_rows_make_short_parts() {
-        let lengths = || (0..64).map(|row| if row < 32 { 1 } else { 8 * BYTES_PER_ROW });
+        let lengths = || (0..64).map(|row| if row < 32 { 1 } else { 120_000 });
         let text = StringViewArray::from_iter_values(lengths().map(|it| "x".repeat(it)));
         let offsets = OffsetBuffer::from_lengths(lengths().map(|it| it / 8));
         let items = Arc::new(Int64Array::from_value(7, offsets[64] as usize));

@@ -5,6 +5,7 @@ mod distinct;
 mod effort;
 mod estimate;
 mod fences;
+mod frugal;
 mod guards;
 mod join_order;
 mod nested;
@@ -129,14 +130,17 @@ impl Planner {
         }
         plan = subtotals::from_totals(plan)?;
         if strategy == Strategy::Frugal {
-            plan = distinct::count_by_sorting(plan)?;
+            plan = frugal::summarize(distinct::count_by_sorting(plan)?)?;
         }
         let plan = pipeline::count_in_tables(guards::restore(plan)?, strategy == Strategy::Fast)?;
         let reads_in_order = crate::cache::reads_in_order(&plan);
         let plan = order::keep_sorts(dictionaries::read_coded(nested::read_in_part(plan)?)?)?;
         options.enable_round_robin_repartition = !reads_in_order && !plan.transformed;
-        let plan =
+        let mut plan =
             DefaultPhysicalPlanner::default().create_physical_plan(&plan.data, &state).await?;
+        if strategy == Strategy::Frugal {
+            plan = frugal::sort_all_rows(plan)?;
+        }
         Ok(Job { plan: pipeline::fuse(plan)?, context })
     }
 }

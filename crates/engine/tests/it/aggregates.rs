@@ -67,3 +67,38 @@ fn a_pattern_in_a_column_matches_as_a_constant_does() {
         assert_eq!(matches(&in_column), matches(&format!("'{pattern}'")), "{pattern}");
     }
 }
+
+#[test]
+fn a_join_tries_each_pattern_on_each_text() {
+    let joined = World::with(CacheMode::Off, AMPLE).run(
+        "SELECT text, pattern, text LIKE pattern FROM VALUES ('ab'), (NULL), ('') texts(text)
+         JOIN VALUES ('a%'), (NULL), ('') patterns(pattern) WHERE (text LIKE pattern) IS NOT FALSE",
+    );
+    let unknown = ["NULL a% NULL", "NULL NULL NULL", "NULL  NULL", "ab NULL NULL", " NULL NULL"];
+    let expected = unknown.into_iter().chain(["ab a% true", "  true"]).map(String::from);
+    assert_eq!(sorted(joined), sorted(expected.collect()));
+}
+
+#[test]
+fn a_mode_is_the_least_of_the_commonest_values() {
+    // The last has so many distinct values that the first phase stops counting them.
+    let values = ["n", "string(n % 40)", "IF(id % 50 = 0, id % 3, id)"];
+    for memory in [AMPLE, STARVED] {
+        let world = world(memory);
+        world.run("CREATE TEMP VIEW more AS SELECT t.id * 3 + r.id id, n FROM t, range(3) r");
+        for (value, key) in values.into_iter().zip(["id % 35", "id % 2", "id % 1499"]) {
+            let rows = format!("(SELECT {key} k, {value} v FROM more)");
+            let ranked = format!(
+                "SELECT k, v, row_number() OVER (PARTITION BY k ORDER BY count(v) DESC, v) place,
+                 count(v) OVER (PARTITION BY k) kinds FROM {rows} GROUP BY k, v"
+            );
+            let expected = format!("SELECT k, v, kinds FROM ({ranked}) WHERE place = 1");
+            let found =
+                format!("SELECT k, mode(v, true), count(DISTINCT v) FROM {rows} GROUP BY k");
+            assert_eq!(sorted(world.run(&found)), sorted(world.run(&expected)), "{value}");
+        }
+        let ordered = "mode() WITHIN GROUP (ORDER BY a DESC)";
+        assert_eq!(world.run(&format!("SELECT mode(a), {ordered} FROM t")), ["0 4"]);
+        assert_eq!(world.run("SELECT mode(a), mode(b) FROM t WHERE n > 999"), ["NULL NULL"]);
+    }
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use lakewarden_engine::{CacheMode, Error};
 use tokio_util::sync::CancellationToken;
 
-use crate::support::{RUNTIME, STARVED, World, wait_until};
+use crate::support::{AMPLE, RUNTIME, STARVED, World, wait_until};
 
 #[test]
 fn cancellation_stops_work_that_would_never_end() {
@@ -125,6 +125,38 @@ fn a_view_is_kept_on_disk_only_if_that_beats_computing_it() {
         }
         assert_eq!(world.counts("v"), (if is_held { 1 } else { 2 }, 2));
     }
+}
+
+#[test]
+fn more_first_rows_than_fit_in_memory_are_sorted_on_disk() {
+    let first =
+        "SELECT id, concat(id, repeat('x', 1000)) s FROM range(90000) ORDER BY -id LIMIT 60000";
+    let found = World::with(CacheMode::Off, STARVED)
+        .run(&format!("SELECT count(*), min(id), max(length(s)) FROM ({first})"));
+    assert_eq!(found, ["60000 30000 1005"]);
+}
+
+#[test]
+fn percentiles_of_more_values_than_fit_in_memory_are_estimated() {
+    let world = World::with(CacheMode::Off, STARVED);
+    let rows = "FROM (SELECT id * 7919 % 1500007 n FROM range(1500007))";
+    let found = world.run(&format!("SELECT percentile_approx(n, array(0, 0.3, 1)) p {rows}"));
+    let found: Vec<i64> =
+        found[0].trim_matches(['[', ']']).split(", ").map(|it| it.parse().unwrap()).collect();
+    assert_eq!((found[0], found[2]), (0, 1_500_006));
+    assert!(found[1].abs_diff(450_002) <= 150, "{found:?}");
+    assert!(world.try_as("main", &format!("SELECT median(n) {rows}")).is_err());
+}
+
+/// Together, the columns are too large for each to have its usual buffer.
+#[test]
+fn many_large_columns_are_read_in_small_windows() {
+    let world = World::with(CacheMode::Off, AMPLE);
+    let columns: Vec<_> = (0..200).map(|at| format!("id * {at} * 99991 c{at}")).collect();
+    let rows = format!("SELECT string(id) s, {} FROM range(24000)", columns.join(", "));
+    world.run(&format!("CREATE TABLE t AS {rows}"));
+    let digest = |from: &str| world.run(&format!("SELECT count(*), sum(hash(*)) FROM {from}"));
+    assert_eq!(digest("t"), digest(&format!("({rows})")));
 }
 
 /// A write that did not count it would buffer all of it, and make one file.

@@ -169,6 +169,24 @@ fn joins() {
 }
 
 #[test]
+fn joins_of_every_pair_of_nested_rows() {
+    use JoinType::{Full, Inner, Left, LeftAnti, LeftSemi, Right, RightAnti, RightSemi};
+    let random = &mut StdRng::seed_from_u64(7);
+    let unindexed = (col("dense_a") + col("dense_b")).eq(lit(7_i64));
+    let kinds = [Inner, Left, Right, Full, LeftSemi, LeftAnti, RightSemi, RightAnti];
+    let joins = kinds.map(|kind| (kind, Some(unindexed.clone())));
+    for (kind, condition) in joins.into_iter().chain([(Inner, None)]) {
+        for held in [0, 9] {
+            let left = table(random, 9, 20, "_a").filter(col("id_a").lt(lit(held as i64))).unwrap();
+            let left = left.select_columns(&["dense_a", "pair_a"]).unwrap();
+            let right = table(random, 1500, 20, "_b").select_columns(&["dense_b", "bytes_b"]);
+            let joined = left.join_on(right.unwrap(), kind, condition.clone()).unwrap();
+            has_same_rows(&joined, STARVED, "lookup(");
+        }
+    }
+}
+
+#[test]
 fn filters() {
     let random = &mut StdRng::seed_from_u64(6);
     for _ in 0..20 {

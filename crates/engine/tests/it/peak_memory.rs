@@ -61,7 +61,8 @@ long_rows! {
     long_rows_follow_short_ones:
         "SELECT * FROM (SELECT repeat('x', IF(id < 9000, 0, 128000)) s FROM range(12000))
          WHERE s != ''",
-    long_rows_are_sorted: "SELECT s FROM long ORDER BY -id OFFSET 0",
+    long_rows_are_sorted:
+        "(SELECT s FROM long ORDER BY -id OFFSET 1) UNION ALL SELECT s FROM long WHERE id = 0",
     long_rows_are_ranked:
         "SELECT * FROM (SELECT s, rank() OVER (PARTITION BY id % 9 ORDER BY id) n FROM long)
          WHERE n > 0",

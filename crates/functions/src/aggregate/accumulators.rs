@@ -1,14 +1,15 @@
 //! The accumulators that run a fold: for many groups, for one, and for a moving frame.
 
 use std::collections::VecDeque;
+use std::fmt::Debug;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, BooleanArray};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use datafusion::common::ScalarValue;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
 
-use super::fold::{Fold, State};
+use super::fold::{Fold, Growth, State};
 use crate::column::{array_of, conform, scalar_of};
 use crate::kernel::Batch;
 use crate::value::Value;
@@ -30,11 +31,13 @@ pub(super) struct Groups {
     states: Vec<State>,
     /// An estimate of what the states hold on the heap.
     bytes: usize,
+    /// The most that it has been.
+    peak: usize,
 }
 
 impl Groups {
     pub fn new(fold: &Arc<Fold>, count: usize) -> Self {
-        Self { fold: Arc::clone(fold), states: vec![Value::Null; count], bytes: 0 }
+        Self { fold: Arc::clone(fold), states: vec![Value::Null; count], bytes: 0, peak: 0 }
     }
 
     fn absorb(
@@ -49,13 +52,20 @@ impl Groups {
                 return;
             };
             let state = &mut self.states[group];
+            let before = match self.fold.growth {
+                Growth::Varies(size) => size(state),
+                _ => 0,
+            };
             let was_empty = state.is_null();
             step(state, values);
-            if self.fold.grows {
-                self.bytes += values.iter().map(Value::size).sum::<usize>();
-            } else if was_empty && !state.is_null() {
-                self.bytes += state.size();
-            }
+            let after = match self.fold.growth {
+                Growth::Varies(size) => size(state),
+                Growth::KeepsRows => values.iter().map(Value::size).sum(),
+                Growth::Fixed if was_empty && !state.is_null() => state.size(),
+                Growth::Fixed => 0,
+            };
+            self.bytes = (self.bytes + after).saturating_sub(before);
+            self.peak = self.peak.max(self.bytes);
         })
     }
 
@@ -140,6 +150,41 @@ impl Accumulator for Single {
     fn evaluate(&mut self) -> DataFusionResult<ScalarValue> {
         stopping::check()?;
         Ok(scalar_of(&(self.0.fold.finish)(&self.0.states[0])?, &self.0.fold.result)?)
+    }
+
+    /// DataFusion adds up every rise in this, and takes no notice of a fall.
+    fn size(&self) -> usize {
+        size_of::<State>() + self.0.peak
+    }
+}
+
+/// Runs an accumulator of many groups, which starts with one, on that one. It gives one result.
+#[derive(Debug)]
+pub struct OneGroup<A>(pub A);
+
+/// A list is taken as it is, since copying it out would double it.
+fn only_value(array: ArrayRef) -> DataFusionResult<ScalarValue> {
+    match array.as_list_opt() {
+        Some(list) => Ok(ScalarValue::List(Arc::new(list.clone()))),
+        None => ScalarValue::try_from_array(&array, 0),
+    }
+}
+
+impl<A: GroupsAccumulator + Debug + Sync> Accumulator for OneGroup<A> {
+    fn update_batch(&mut self, values: &[ArrayRef]) -> DataFusionResult<()> {
+        self.0.update_batch(values, &vec![0; values[0].len()], None, 1)
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef]) -> DataFusionResult<()> {
+        self.0.merge_batch(states, &vec![0; states[0].len()], 1)
+    }
+
+    fn state(&mut self) -> DataFusionResult<Vec<ScalarValue>> {
+        self.0.state(EmitTo::All)?.into_iter().map(only_value).collect()
+    }
+
+    fn evaluate(&mut self) -> DataFusionResult<ScalarValue> {
+        only_value(self.0.evaluate(EmitTo::All)?)
     }
 
     fn size(&self) -> usize {

@@ -1,6 +1,7 @@
 //! `max_by` and `min_by` for many groups. A fold would keep each pair behind a pointer.
 
 use std::cmp::Ordering;
+use std::hint::black_box;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StructArray};
@@ -40,6 +41,8 @@ impl Best {
         self.pairs.resize(count, Default::default());
         let (values, keys) = (conform(columns[0].clone())?, conform(columns[1].clone())?);
         let (values, keys) = (Reader::new(&values)?, Reader::new(&keys)?);
+        // Touching the pairs first lets their cache misses overlap.
+        black_box(groups.iter().filter(|&&group| self.pairs[group][1].is_null()).count());
         for (row, group) in groups.iter().enumerate().filter(|(row, _)| counts(*row)) {
             let (pair, key) = (&mut self.pairs[*group], keys.get(row));
             let stays = match (&pair[1], &key) {
@@ -49,9 +52,10 @@ impl Best {
                 (best, key) => best.cmp(key) == self.wanted,
             };
             if !stays {
-                let next = [values.get(row).owned(), key.owned()];
-                self.bytes = (self.bytes + heap(&next)).saturating_sub(heap(pair));
-                *pair = next;
+                self.bytes = self.bytes.saturating_sub(heap(pair));
+                pair[0].assign(&values.get(row));
+                pair[1].assign(&key);
+                self.bytes += heap(pair);
             }
         }
         Ok(())

@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::fold::{Fold, distinct};
+use super::fold::{Fold, State, distinct};
 use super::listed::of_values;
-use super::{Modifiers, SortKey, gather, quantiles};
+use super::{Modifiers, SortKey, gather, quantiles, summary};
 use crate::call::Call;
 use crate::error::{invalid, unsupported};
 use crate::registry::Function as F;
@@ -158,7 +158,11 @@ fn mode(c: Call, modifiers: &Modifiers) -> Result<Typed> {
         format!("mode() WITHIN GROUP (ORDER BY {}{order})", c.args[0].name)
     });
     let (c, gives_least) = (c.titled(title), gives_least.unwrap_or(true));
-    let (ty, c) = (c.ty(0).clone(), c.depending_on(gives_least));
+    let (ty, mut c) = (c.ty(0).clone(), c.depending_on(gives_least));
+    // The engine has a faster way for the plain one, which it knows by name.
+    if !gives_least || modifiers.distinct {
+        c.name = "modified_mode".into();
+    }
     let commonest = move |values: &Value| {
         let mut counts = HashMap::<&Value, usize>::default();
         values.list().iter().for_each(|value| *counts.entry(value).or_default() += 1);
@@ -207,12 +211,19 @@ fn percentile(c: Call, modifiers: &Modifiers, method: Method, ascending: bool) -
     let args = vec![c.arg(0)];
     let c = c.with_args(args).depending_on((&wanted, method, ascending));
     let is_long = *c.ty(0) == Type::Long;
+    // Spark's sketch holds doubles.
+    let held = move |value: &Value| match is_long {
+        true => Value::Int(value.int() as f64 as i64),
+        false => value.owned(),
+    };
+    let shaped = move |results: State| if is_many { results } else { results.at(0).clone() };
+    let fractions: Vec<_> = wanted.list().iter().map(Value::float).collect();
+    let wanted = fractions.clone();
     let finish = move |values: &Value| {
-        if values.list().is_empty() || wanted.list().is_empty() {
+        if values.list().is_empty() || fractions.is_empty() {
             return Ok(Value::Null);
         }
-        let fractions: Vec<_> = wanted.list().iter().map(Value::float).collect();
-        let results: Value = if let Method::Sketched(error) = method {
+        Ok(shaped(if let Method::Sketched(error) = method {
             let mut values: Vec<_> = values.list().iter().collect();
             values.sort();
             // Spark keeps the least value only if it is `<=` the next, which no NaN satisfies.
@@ -220,19 +231,21 @@ fn percentile(c: Call, modifiers: &Modifiers, method: Method, ascending: bool) -
                 values.remove(0);
             }
             let positions = quantiles::positions(values.len(), &fractions, error).into_iter();
-            // Spark's sketch holds doubles.
-            let held = |value: &Value| match is_long {
-                true => Value::Int(value.int() as f64 as i64),
-                false => value.owned(),
-            };
             positions.map(|position| held(values[position])).collect()
         } else {
             let mut numbers: Vec<_> = values.list().iter().map(Value::float).collect();
             fractions.iter().map(|it| pick(&mut numbers, ascending, *it, method)).collect()
-        };
-        Ok(if is_many { results } else { results.at(0).clone() })
+        }))
     };
-    of_values(c.ty(0), ty, finish).plan(c, modifiers)
+    let mut fold = of_values(c.ty(0), ty.clone(), finish.clone());
+    if let Method::Sketched(error) = method {
+        let estimate = move |state: &State| match summary::percentiles(state, &wanted, error) {
+            Some(found) if !found.is_empty() => Ok(shaped(found.iter().map(held).collect())),
+            _ => finish(state.at(0)),
+        };
+        fold.bounded = Some(summary::summarizing(c.ty(0), error).then(ty, estimate).into());
+    }
+    fold.plan(c, modifiers)
 }
 
 fn pick(numbers: &mut [f64], ascending: bool, fraction: f64, method: Method) -> f64 {

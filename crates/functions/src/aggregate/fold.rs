@@ -1,5 +1,6 @@
 //! An aggregate as a fold over rows.
 
+use std::any::Any;
 use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
@@ -36,12 +37,22 @@ pub(super) struct Fold {
     /// Takes in another state, which is not null, as the only value of a row.
     pub merge: Step,
     pub finish: Finish,
-    /// Whether the state keeps the rows that it is given.
-    pub grows: bool,
+    pub growth: Growth,
     /// Does the work of `step` a whole array at a time.
     pub array_step: Option<ArrayStep>,
     /// Makes a faster accumulator for many groups, with the same state and result.
     pub groups: Option<Box<dyn Fn() -> Box<dyn GroupsAccumulator> + Send + Sync>>,
+    /// A fold whose result serves as well, for when this one's state does not fit in memory.
+    pub bounded: Option<Arc<Self>>,
+}
+
+/// How the size of a state changes as it is given rows.
+#[derive(Clone, Copy)]
+pub(super) enum Growth {
+    Fixed,
+    KeepsRows,
+    /// With a quick way to tell the size.
+    Varies(fn(&State) -> usize),
 }
 
 impl Fold {
@@ -58,7 +69,8 @@ impl Fold {
             step,
             merge,
             finish,
-            grows: false,
+            growth: Growth::Fixed,
+            bounded: None,
             array_step: None,
             groups: None,
         }
@@ -112,7 +124,7 @@ impl Fold {
         let step = move |state: &mut State, v: &[Value]| extend(state, keep(v));
         let merge =
             |state: &mut State, v: &[Value]| extend(state, v[0].list().iter().map(Value::owned));
-        Self { grows: true, ..Self::new(Type::array(element), step, merge) }
+        Self { growth: Growth::KeepsRows, ..Self::new(Type::array(element), step, merge) }
     }
 
     /// Keeps the distinct rows, in no order and with some repeats, which [`distinct`] removes.
@@ -132,7 +144,10 @@ impl Fold {
         let merge = |state: &mut State, v: &[Value]| {
             v[0].list().iter().for_each(|row| add(state, row.owned()))
         };
-        Self { grows: true, ..Self::new(Type::array(Type::tuple(types)), step, merge) }
+        Self {
+            growth: Growth::KeepsRows,
+            ..Self::new(Type::array(Type::tuple(types)), step, merge)
+        }
     }
 
     pub fn then(
@@ -188,6 +203,18 @@ struct Function {
     key: String,
     signature: Signature,
     fold: Code<Arc<Fold>>,
+}
+
+/// Another form of the function, whose memory hardly grows with its rows, if it has one.
+pub fn in_bounded_memory(function: &AggregateUDF) -> Option<AggregateUDF> {
+    let Function { name, key, signature, fold } =
+        (function.inner().as_ref() as &dyn Any).downcast_ref()?;
+    Some(AggregateUDF::new_from_impl(Function {
+        fold: Code(fold.0.bounded.clone()?),
+        name: name.clone(),
+        key: format!("{key} bounded"),
+        signature: signature.clone(),
+    }))
 }
 
 impl fmt::Debug for Fold {

@@ -18,7 +18,7 @@ use datafusion::logical_expr::{
 };
 
 use super::Modifiers;
-use super::accumulators::passes;
+use super::accumulators::{OneGroup, passes};
 use crate::call::Call;
 use crate::column::{by_number, conform, list_values};
 use crate::types::element_field;
@@ -63,7 +63,7 @@ impl AggregateUDFImpl for Function {
     }
 
     fn default_value(&self, _: &DataType) -> Result<ScalarValue> {
-        OneGroup::new(&self.elements).evaluate()
+        OneGroup(Gathered::new(&self.elements, 1)).evaluate()
     }
 
     fn order_sensitivity(&self) -> AggregateOrderSensitivity {
@@ -79,7 +79,7 @@ impl AggregateUDFImpl for Function {
     }
 
     fn accumulator(&self, _: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
-        Ok(Box::new(OneGroup::new(&self.elements)))
+        Ok(Box::new(OneGroup(Gathered::new(&self.elements, 1))))
     }
 
     fn groups_accumulator_supported(&self, _: AccumulatorArgs) -> bool {
@@ -207,40 +207,5 @@ impl GroupsAccumulator for Gathered {
 
     fn size(&self) -> usize {
         self.bytes + self.groups.capacity() * size_of::<u32>()
-    }
-}
-
-#[derive(Debug)]
-struct OneGroup(Gathered);
-
-impl OneGroup {
-    fn new(elements: &[FieldRef]) -> Self {
-        Self(Gathered::new(elements, 1))
-    }
-}
-
-fn scalar(list: &ArrayRef) -> ScalarValue {
-    ScalarValue::List(Arc::new(list.as_list().clone()))
-}
-
-impl Accumulator for OneGroup {
-    fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
-        self.0.update_batch(values, &vec![0; values[0].len()], None, 1)
-    }
-
-    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
-        self.0.merge_batch(states, &vec![0; states[0].len()], 1)
-    }
-
-    fn state(&mut self) -> Result<Vec<ScalarValue>> {
-        Ok(self.0.state(EmitTo::All)?.iter().map(scalar).collect())
-    }
-
-    fn evaluate(&mut self) -> Result<ScalarValue> {
-        Ok(scalar(&self.0.evaluate(EmitTo::All)?))
-    }
-
-    fn size(&self) -> usize {
-        self.0.size()
     }
 }

@@ -13,6 +13,7 @@ mod sketch;
 mod sketch_bias;
 mod statistics;
 mod sum;
+mod summary;
 pub(crate) mod window;
 
 use std::sync::Arc;
@@ -22,6 +23,8 @@ use datafusion::logical_expr::{
     AggregateUDF, Expr, SortExpr, WindowFrame, WindowFunctionDefinition,
 };
 
+pub use self::accumulators::OneGroup;
+pub use self::fold::in_bounded_memory;
 use crate::call::Call;
 use crate::error::invalid;
 use crate::registry::{Build, Function, begin};

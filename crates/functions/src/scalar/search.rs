@@ -1,5 +1,8 @@
 //! Finding strings in strings.
 
+use std::sync::Arc;
+
+use datafusion::arrow::array::{AsArray, BooleanArray, BooleanBufferBuilder};
 use datafusion::logical_expr::{Expr, Like};
 
 use super::strings::skip;
@@ -147,5 +150,22 @@ fn like(c: Call) -> Result<Typed> {
         vec![c.arg(0), crate::cast::folded(c.call("concat", [Typed::string(&escape), c.arg(1)])?)];
     let c = c.with_args(args);
     let pattern = c.pattern(1, Wildcards::new)?;
-    c.rows(Type::Boolean, move |v| pattern.with(&v[1], |it| Ok(it.matches(v[0].str()).into())))
+    c.arrays(Type::Boolean, move |batch| {
+        let (texts, patterns, nulls) = (batch.full(0)?, batch.full(1)?, batch.nulls());
+        let (texts, patterns) = (texts.as_string_view(), patterns.as_string_view());
+        let mut verdicts = BooleanBufferBuilder::new(batch.rows);
+        // A join brings one pattern for many rows, so it is looked up once for each run.
+        for run in patterns.views().chunk_by(|a, b| a == b) {
+            let rows = verdicts.len()..verdicts.len() + run.len();
+            if rows.clone().all(|row| nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))) {
+                verdicts.append_n(run.len(), false);
+                continue;
+            }
+            pattern.with(&patterns.value(rows.start).into(), |it| {
+                rows.for_each(|row| verdicts.append(it.matches(texts.value(row))));
+                Ok(())
+            })?;
+        }
+        Ok(Arc::new(BooleanArray::new(verdicts.finish(), nulls)))
+    })
 }

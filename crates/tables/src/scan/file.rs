@@ -102,7 +102,7 @@ impl OpenFile {
     pub fn pages(&self, file: &DataFile, pieces: &[Piece]) -> Result<Pages> {
         match &self.content {
             Some(content) => Ok(Pages::whole(file, content.clone())),
-            None => Pages::chunks(file, self.chunks(pieces)),
+            None => Pages::chunks(file, self.chunks(pieces), self.leaves().count()),
         }
     }
 }

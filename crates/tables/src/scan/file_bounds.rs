@@ -140,7 +140,7 @@ fn page_index(file: &DataFile, group: &RowGroupMetaData, leaf: usize) -> Option<
     let chunk = group.column(leaf);
     let first = chunk.column_index_offset()?.min(chunk.offset_index_offset()?);
     let tail = first.try_into().ok()?..file.add.size;
-    let tail = Pages::chunks(file, vec![tail]).ok()?;
+    let tail = Pages::chunks(file, vec![tail], 1).ok()?;
     let root = Type::group_type_builder("").with_fields(vec![chunk.column_descr().self_type_ptr()]);
     let schema = Arc::new(SchemaDescriptor::new(root.build().ok()?.into()));
     let alone = RowGroupMetaData::builder(schema.clone()).set_column_metadata(vec![chunk.clone()]);

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use datafusion::arrow::array::{BooleanArray, Int64Array, RecordBatch};
 use datafusion::arrow::compute::filter_record_batch;
-use parquet::file::metadata::RowGroupMetaData;
+use parquet::basic::Type as Physical;
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
 use super::assemble::Assembler;
 use super::bounds::Pruner;
@@ -172,14 +173,23 @@ fn rows_that_fit(open: &OpenFile, pieces: &[Piece], batch_rows: usize) -> usize 
     const USUAL_ROW_BYTES: usize = 2 << 10;
     let row_bytes = |piece: &Piece| {
         let group = open.footer.row_group(piece.group);
-        let sizes = open.leaves().map(|leaf| group.column(leaf)).map(|chunk| {
-            // A dictionary hides how long its rows are, unless the writer says.
-            chunk.unencoded_byte_array_data_bytes().unwrap_or(0).max(chunk.uncompressed_size())
-        });
+        let sizes = open.leaves().map(|leaf| decoded_bytes(group.column(leaf)));
         sizes.fold(0, i64::saturating_add) / group.num_rows().max(1)
     };
     let longest = pieces.iter().map(row_bytes).max().unwrap_or(0).max(1) as usize;
     (batch_rows * USUAL_ROW_BYTES / longest).clamp(1, batch_rows)
+}
+
+/// A dictionary hides how long its rows are, unless the writer says.
+fn decoded_bytes(chunk: &ColumnChunkMetaData) -> i64 {
+    let width = match chunk.column_type() {
+        Physical::BOOLEAN => 1,
+        Physical::INT32 | Physical::FLOAT => 4,
+        Physical::INT64 | Physical::INT96 | Physical::DOUBLE => 8,
+        Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY => 16,
+    };
+    let text = chunk.unencoded_byte_array_data_bytes().unwrap_or(0);
+    chunk.num_values().saturating_mul(width).saturating_add(text).max(chunk.uncompressed_size())
 }
 
 /// One of `parts` nearly equal ranges that cover `total`.

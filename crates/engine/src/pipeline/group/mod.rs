@@ -3,8 +3,10 @@
 mod distinct;
 mod groups;
 mod merge;
+mod seen;
 mod sieve;
 
+use std::any::Any;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch};
@@ -26,9 +28,10 @@ use super::compute::{Computation, Evaluator, evaluate_all, start_all};
 use super::keys::can_be_key;
 use super::{ChunkStream, PipelineExec};
 use groups::Groups;
+use seen::Seen;
 use sieve::Sieve;
 
-pub(crate) use distinct::{as_distinct_count, count_in_tables};
+pub(crate) use distinct::{as_call, as_distinct_count, count_in_tables};
 pub(super) use merge::Merge;
 
 /// Keeps the groups' numbers within 32 bits.
@@ -37,6 +40,8 @@ const MAX_GROUPS: usize = 1 << 30;
 /// Once there are this many groups and most rows have begun one, grouping twice does not pay.
 const MANY_GROUPS: usize = 1 << 17;
 const MOST_ROWS: f64 = 0.85;
+/// The same goes for distinct values, if their groups are enough to occupy every core that merges.
+const SPREAD_GROUPS: usize = 1 << 10;
 
 /// DataFusion moves and spills thousands of groups at a time, however many bytes each has.
 const LARGE_GROUP: usize = 16 << 10;
@@ -150,7 +155,9 @@ impl Rounds {
             let (count, size) = (groups.len(), calls.iter().map(RunningCall::size).sum::<usize>());
             // Yielding the states copies them.
             let is_full = self.memory.try_resize(2 * (size + groups.size())).is_err();
-            let is_futile = (count > MANY_GROUPS && count as f64 > MOST_ROWS * rows as f64)
+            let values = calls.iter().map(RunningCall::distinct_values).max().unwrap_or(0);
+            let kept = if count > SPREAD_GROUPS { count.max(values) } else { count };
+            let is_futile = (kept > MANY_GROUPS && kept as f64 > MOST_ROWS * rows as f64)
                 || (is_full && size > LARGE_GROUP * count);
             if is_futile {
                 self.passing = Some(self.aggregation.start_calls()?);
@@ -204,6 +211,10 @@ impl Call {
 impl RunningCall {
     fn size(&self) -> usize {
         self.accumulator.size() + self.sieve.as_ref().map_or(0, Sieve::size)
+    }
+
+    fn distinct_values(&self) -> usize {
+        (self.accumulator.as_ref() as &dyn Any).downcast_ref().map_or(0, Seen::len)
     }
 
     fn verdicts(&mut self, chunk: &Chunk) -> Result<Option<ArrayRef>> {

@@ -42,6 +42,7 @@ pub(super) enum Finder {
     /// For each position, the least key from there on or the greatest up to there. These rise
     /// whichever key the rows are sorted by, so each can be searched.
     Between(Vec<(Bound, Vec<i64>)>),
+    All(Span),
 }
 
 /// The smaller side's distinct keys.
@@ -61,12 +62,15 @@ impl Keys {
 }
 
 impl Index {
-    pub fn new(search: &Search, keys: &[ArrayRef]) -> Result<Self> {
+    pub fn new(search: &Search, keys: &[ArrayRef], rows: usize) -> Result<Self> {
         match search {
             Search::Equal => Self::by_key(keys),
             Search::AnyEqual => {
                 let (alternatives, rows) = Alternatives::new(keys)?;
                 Ok(Self { finder: Finder::AnyEqual(alternatives), rows: Some(rows) })
+            }
+            Search::Between(_) if keys.is_empty() => {
+                Ok(Self { finder: Finder::All(0..rows as u32), rows: None })
             }
             Search::Between(bounds) => Ok(Self::sorted(bounds, keys)),
         }
@@ -113,6 +117,7 @@ impl Index {
             + match &self.finder {
                 Finder::Equal(keys, starts) => keys.table.size() + numbers(starts),
                 Finder::AnyEqual(alternatives) => alternatives.size(),
+                Finder::All(_) => 0,
                 Finder::Between(limits) => limits.iter().map(|it| size_of_val(&it.1[..])).sum(),
             }
     }

@@ -120,7 +120,7 @@ async fn build(join: Arc<Join>, context: Arc<TaskContext>) -> Result<Arc<Table>>
     let whole = merge_batches(&schema, batches)?;
     let keys = join.build_keys.iter().map(|key| key.evaluate(&whole)?.into_array(rows));
     let keys = keys.collect::<Result<Vec<_>>>()?;
-    let index = Index::new(&join.search, &keys)?;
+    let index = Index::new(&join.search, &keys, rows)?;
     let marks = matches!(join.kind, Left | Full | LeftSemi | LeftAnti)
         .then(|| Marks::new(positions, join.probe_partitions));
     indexed.try_resize(index.size() + marks.as_ref().map_or(0, Marks::size))?;

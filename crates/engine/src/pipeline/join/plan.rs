@@ -9,7 +9,9 @@ use datafusion::physical_expr::expressions::{BinaryExpr, Column};
 use datafusion::physical_expr::{PhysicalExprRef, split_conjunction};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::utils::JoinFilter;
-use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, PartitionMode};
+use datafusion::physical_plan::joins::{
+    CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PartitionMode,
+};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 use super::index::{Bound, Search};
@@ -19,6 +21,7 @@ use crate::pipeline::compute::as_column;
 use crate::pipeline::condition::Condition;
 use crate::pipeline::exec::{PipelineExec, Step};
 use crate::pipeline::keys::can_be_key;
+use crate::pipeline::sizes::has_offsets;
 use crate::pipeline::{Plan, lanes};
 
 /// The smaller side's, and the larger side's.
@@ -39,6 +42,7 @@ struct Described<'a> {
 pub(in crate::pipeline) fn with_lookup(node: &Plan) -> Result<Option<PipelineExec>> {
     let join = node.downcast_ref().and_then(by_equality);
     let join = join.or_else(|| node.downcast_ref().and_then(by_filter));
+    let join = join.or_else(|| node.downcast_ref().and_then(every_pair));
     let is_mark = |kind| matches!(kind, JoinType::LeftMark | JoinType::RightMark);
     let Some(join) = join.filter(|join| !is_mark(join.kind)) else { return Ok(None) };
 
@@ -117,7 +121,7 @@ fn by_filter(join: &NestedLoopJoinExec) -> Option<Described<'_>> {
             (Search::Between(bounds), keys)
         }
     };
-    (!keys.is_empty()).then(|| Described {
+    (!keys.is_empty() || has_lists(join)).then(|| Described {
         build: join.left(),
         probe: join.right(),
         kind: *join.join_type(),
@@ -125,6 +129,23 @@ fn by_filter(join: &NestedLoopJoinExec) -> Option<Described<'_>> {
         keys,
         filter: Some(filter),
         projection: join.projection().as_deref(),
+    })
+}
+
+/// DataFusion is quicker at visiting every pair, but copies a row's lists for each.
+fn has_lists(join: &dyn ExecutionPlan) -> bool {
+    join.children().iter().any(|side| has_offsets(&side.schema()))
+}
+
+fn every_pair(join: &CrossJoinExec) -> Option<Described<'_>> {
+    has_lists(join).then(|| Described {
+        build: &join.left,
+        probe: &join.right,
+        kind: JoinType::Inner,
+        search: Search::Between(Vec::new()),
+        keys: Vec::new(),
+        filter: None,
+        projection: None,
     })
 }
 

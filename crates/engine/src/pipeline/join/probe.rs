@@ -158,6 +158,7 @@ impl Prober {
                 found = alternatives.find(&flatten_all(&keys)?)?;
                 alternatives.spans(&found)
             }
+            Finder::All(span) => vec![span.clone(); chunk.rows],
             Finder::Between(limits) => spans_between(limits, &flatten_all(&keys)?),
             Finder::Equal(table, starts) => {
                 let coded: Vec<_> = keys.iter().collect();
