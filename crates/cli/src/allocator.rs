@@ -52,8 +52,11 @@ pub fn fit_allocator_to(memory_limit: u64) {
     unsafe extern "C" {
         fn mi_option_set(option: libc::c_int, value: libc::c_long);
     }
-    if memory_limit < 1 << 30 {
-        // SAFETY: mimalloc checks the option's number and keeps it stable.
-        unsafe { mi_option_set(MI_OPTION_PURGE_DELAY, 0) }
-    }
+    let milliseconds = match memory_limit >> 20 {
+        ..512 => 0,
+        512..1024 => 20,
+        _ => return,
+    };
+    // SAFETY: mimalloc checks the option's number and keeps it stable.
+    unsafe { mi_option_set(MI_OPTION_PURGE_DELAY, milliseconds) }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::common::runtime::{JoinSet, JoinSetTracer, SpawnedTask, set_join_set_tracer};
-use datafusion::common::tree_node::TreeNode;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::memory_pool::MemoryConsumer;
@@ -79,7 +79,7 @@ impl Executor {
     }
 
     /// Does `work` on the fastest plan. If memory runs out, does it again with no other query
-    /// running, on a plan whose joins can spill. So failed work must leave nothing behind.
+    /// running, on plans that can spill more. So failed work must leave nothing behind.
     ///
     /// Cancellation ends the wait for a turn, and fails its functions. `work` sees to the rest.
     pub async fn attempt<T, Work: Future<Output = Result<T>>>(
@@ -99,13 +99,17 @@ impl Executor {
             }
         };
         let reads_rows = plan.exists(|node| Ok(matches!(node, LogicalPlan::TableScan(_))))?;
-        match run(Strategy::Fast, reads_rows.into()).await {
-            Err(error) if is_out_of_memory(&error) => {
+        let mut outcome = run(Strategy::Fast, reads_rows.into()).await;
+        for strategy in [Strategy::Bucketed, Strategy::Frugal] {
+            if let Err(error) = &outcome
+                && is_out_of_memory(error)
+                && (strategy == Strategy::Frugal || may_join(plan)?)
+            {
                 tracing::debug!("running a query again with less memory: {error}");
-                run(Strategy::Frugal, self.capacity).await
+                outcome = run(strategy, self.capacity).await;
             }
-            outcome => outcome,
         }
+        outcome
     }
 
     /// The error in the user's terms.
@@ -116,6 +120,15 @@ impl Executor {
         let cause = error.find_root().to_string();
         Error::OutOfMemory { limit: self.limit, cause }
     }
+}
+
+/// The optimiser makes joins of subqueries.
+fn may_join(plan: &LogicalPlan) -> Result<bool> {
+    let search = plan.apply_with_subqueries(|node| match node {
+        LogicalPlan::Join(_) | LogicalPlan::Subquery(_) => Ok(TreeNodeRecursion::Stop),
+        _ => Ok(TreeNodeRecursion::Continue),
+    });
+    Ok(search? == TreeNodeRecursion::Stop)
 }
 
 /// Runs one of DataFusion's plans, so that tests can compare the engine's operators with its own.

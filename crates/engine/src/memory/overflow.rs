@@ -9,13 +9,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::buffer::Buffer;
 use datafusion::arrow::ipc::reader::StreamDecoder;
-use datafusion::arrow::ipc::writer::StreamWriter;
 use datafusion::common::{Result, exec_datafusion_err, internal_datafusion_err};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
 use parking_lot::Mutex;
 
 use super::Memory;
+use crate::exchange;
 
-/// Where one array is in the file.
+/// Where one array or batch is in the file.
 pub(crate) type Place = Range<u64>;
 
 /// A temporary file of arrays in Arrow's format, created when the first is written.
@@ -35,11 +37,16 @@ impl Overflow {
         let places = arrays.iter().map(|array| {
             let batch =
                 RecordBatch::try_from_iter_with_nullable([("values", array.clone(), true)])?;
-            let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
-            writer.write(&batch)?;
-            self.write_bytes(&writer.into_inner()?)
+            self.write_batch(&batch)
         });
         places.collect()
+    }
+
+    pub fn write_batch(&self, batch: &RecordBatch) -> Result<Place> {
+        self.write_bytes(&exchange::encode(
+            batch,
+            Vec::with_capacity(batch.get_array_memory_size()),
+        )?)
     }
 
     pub fn write_bytes(&self, bytes: &[u8]) -> Result<Place> {
@@ -73,8 +80,23 @@ impl Overflow {
     }
 
     pub fn read(&self, place: &Place) -> Result<ArrayRef> {
+        Ok(self.read_batch(place)?.column(0).clone())
+    }
+
+    pub fn read_all(
+        self: &Arc<Self>,
+        places: Vec<Place>,
+    ) -> BoxStream<'static, Result<RecordBatch>> {
+        let file = self.clone();
+        let paced = stream::iter(places).then(|place| async {
+            tokio::task::coop::consume_budget().await;
+            place
+        });
+        paced.map(move |place| file.read_batch(&place)).fuse().boxed()
+    }
+
+    fn read_batch(&self, place: &Place) -> Result<RecordBatch> {
         let batch = StreamDecoder::new().decode(&mut Buffer::from_vec(self.read_bytes(place)?))?;
-        let batch = batch.ok_or_else(|| internal_datafusion_err!("a spilled array is missing"))?;
-        Ok(batch.column(0).clone())
+        batch.ok_or_else(|| internal_datafusion_err!("spilled rows are missing"))
     }
 }

@@ -1,23 +1,29 @@
-//! Sorts and final aggregations: in memory while they fit, and else by DataFusion, which spills.
+//! Sorts and final aggregations, which yield nothing until they have seen all of their input.
+//!
+//! Beyond memory, a sort merges sorted runs, and an aggregation splits its groups into buckets.
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
-use datafusion::common::{Result, internal_datafusion_err};
-use datafusion::execution::memory_pool::MemoryConsumer;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::common::Result;
+use datafusion::execution::TaskContext;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::physical_expr::LexOrdering;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::batching::compacted;
-use super::chunk::{Batches, batch_of};
+use super::Plan;
+use super::buckets::{Buckets, DEEPEST};
+use super::chunk::Batches;
 use super::group::Merge;
 use super::keys::can_be_key;
+use super::runs::Runs;
 use super::sort::Sort;
-use super::stand_in::{BatchStream, StandInExec, hand_over};
-use super::{Plan, sizes};
-use crate::memory::{Memory, Overflow};
+use super::stand_in::{BatchStream, StandInExec};
+
+const LABEL: &str = "in memory, else on disk: ";
 
 /// A result, and the memory that it takes until it has been read.
 pub(super) struct Held {
@@ -25,88 +31,98 @@ pub(super) struct Held {
     pub bytes: usize,
 }
 
-/// Work that yields nothing until it has seen all of its input.
-pub(super) trait Blocking: Send {
-    fn push(&mut self, batch: RecordBatch) -> Result<()>;
-    /// The memory that finishing now would take, unless no amount would do.
-    fn needs(&self) -> Option<usize>;
-    fn finish(self: Box<Self>, batch_size: usize) -> Result<Held>;
-    /// Input that has the same effect as all that was pushed.
-    fn give_back(self: Box<Self>, batch_size: usize) -> Result<Batches>;
-}
-
-pub(super) fn replacing(node: &Plan) -> Result<Option<StandInExec>> {
-    let run = |node: Plan, partition, context: Arc<TaskContext>| {
-        let input = node.children()[0].execute(partition, context.clone())?;
-        Ok(stream::once(run(node, input, partition, context)).try_flatten().boxed())
-    };
-    let label = "BlockingExec: in memory, else ";
-    Ok(start(node)?.map(|_| StandInExec { operator: node.clone(), label, run }))
-}
-
-fn start(node: &Plan) -> Result<Option<Box<dyn Blocking>>> {
-    if let Some(aggregate) = node.downcast_ref::<AggregateExec>() {
-        return Ok(Merge::new(aggregate)?.map(|merge| Box::new(merge) as _));
+impl Held {
+    fn into_stream(self, memory: MemoryReservation) -> BatchStream {
+        memory.resize(self.bytes);
+        let next = stream::unfold((self.batches, memory), |(mut batches, memory)| async move {
+            tokio::task::coop::consume_budget().await;
+            batches.next().map(|batch| (batch, (batches, memory)))
+        });
+        next.boxed()
     }
-    let Some(sort) = node.downcast_ref::<SortExec>().filter(|it| it.fetch().is_none()) else {
-        return Ok(None);
-    };
-    let schema = sort.input().schema();
-    let mut types = sort.expr().iter().map(|key| key.expr.data_type(&schema));
-    let is_sortable = types.all(|it| it.is_ok_and(|it| can_be_key(&it)));
-    Ok(is_sortable.then(|| Box::new(Sort::new(sort.expr().clone(), schema)) as _))
 }
 
-async fn run(
-    node: Plan,
-    mut input: SendableRecordBatchStream,
-    partition: usize,
+pub(super) fn replacing(node: &Plan) -> Option<Plan> {
+    let input = |node: &Plan, partition, context: &Arc<TaskContext>| {
+        node.children()[0].execute(partition, context.clone()).map(StreamExt::boxed)
+    };
+    if let Some(aggregate) = node.downcast_ref::<AggregateExec>() {
+        let aggregate = Arc::new(aggregate.clone());
+        let is_suited = Merge::suits(&aggregate);
+        let run = move |node: Plan, partition, context: Arc<TaskContext>| {
+            Ok(grouped(aggregate.clone(), input(&node, partition, &context)?, 0, context))
+        };
+        return is_suited.then(|| StandInExec::plan(node, LABEL, run));
+    }
+    let sort = node.downcast_ref::<SortExec>().filter(|it| it.fetch().is_none())?;
+    let (keys, schema) = (sort.expr().clone(), sort.schema());
+    let is_suited =
+        keys.iter().all(|key| key.expr.data_type(&schema).is_ok_and(|it| can_be_key(&it)));
+    let run = move |node: Plan, partition, context: Arc<TaskContext>| {
+        let (input, keys) = (input(&node, partition, &context)?, keys.clone());
+        Ok(stream::once(sorted(keys, node.schema(), input, context)).try_flatten().boxed())
+    };
+    is_suited.then(|| StandInExec::plan(node, LABEL, run))
+}
+
+fn reservation(name: &str, context: &TaskContext) -> MemoryReservation {
+    MemoryConsumer::new(name).with_can_spill(true).register(context.memory_pool())
+}
+
+async fn sorted(
+    keys: LexOrdering,
+    schema: SchemaRef,
+    mut input: BatchStream,
     context: Arc<TaskContext>,
 ) -> Result<BatchStream> {
-    let mut work = start(&node)?.ok_or_else(|| internal_datafusion_err!("{node:?} has changed"))?;
-    let consumer = MemoryConsumer::new(node.name()).with_can_spill(true);
-    let memory = consumer.register(context.memory_pool());
-    let batch_size = context.session_config().batch_size();
+    let (memory, batch_size) =
+        (reservation("sort", &context), context.session_config().batch_size());
+    let fresh = || Sort::new(keys.clone(), schema.clone());
+    let (mut sort, mut runs) = (fresh(), Runs::new(keys.clone(), schema.clone(), &context)?);
     while let Some(batch) = input.try_next().await? {
-        work.push(batch)?;
-        if work.needs().is_none_or(|bytes| memory.try_resize(bytes).is_err()) {
-            let (seen, fitting) = set_aside(work.give_back(batch_size)?, &context)?;
-            drop(memory);
-            // A sort would cut its input to that length itself, into parts that share buffers.
-            let given = if node.is::<SortExec>() { fitting } else { batch_size };
-            let all = vec![unshared(seen.chain(input).boxed(), given)];
-            let result = hand_over(node, vec![all], partition, &context, fitting)?;
-            return Ok(unshared(result, batch_size));
+        sort.push(&batch)?;
+        if sort.needs().is_none_or(|bytes| memory.try_resize(bytes).is_err()) {
+            let run = std::mem::replace(&mut sort, fresh()).finish(batch_size)?;
+            runs.add(run.into_stream(memory.split(memory.size()))).await?;
         }
     }
     drop(input);
-    let Held { batches, bytes } = work.finish(batch_size)?;
-    memory.resize(bytes);
-    let next = stream::unfold((batches, memory), |(mut batches, memory)| async move {
-        tokio::task::coop::consume_budget().await;
-        batches.next().map(|batch| (batch, (batches, memory)))
-    });
-    Ok(next.boxed())
-}
-
-/// DataFusion counts the whole of every buffer that a batch refers to. Batches that share large
-/// buffers would make it spill thousands of tiny files, or run out of memory.
-fn unshared(batches: BatchStream, size: usize) -> BatchStream {
-    batches.map_ok(move |batch| stream::iter(compacted(batch, size))).try_flatten().boxed()
-}
-
-/// The batches, which wait on disk, and how many rows like theirs make a batch.
-fn set_aside(seen: Batches, context: &TaskContext) -> Result<(BatchStream, usize)> {
-    let overflow = Overflow::new(Memory::of(context)?, Arc::default());
-    let (mut written, mut bytes, mut rows) = (Vec::new(), 0, 0);
-    for batch in seen {
-        let (schema, columns, length) = batch?.into_parts();
-        (bytes, rows) = (bytes + sizes::total(&columns), rows + length);
-        written.push((schema, overflow.write(&columns)?, length));
+    let last = sort.finish(batch_size)?.into_stream(memory);
+    if runs.is_empty() {
+        return Ok(last);
     }
-    let batches = stream::iter(written).map(move |(schema, places, rows)| {
-        let columns = places.iter().map(|place| overflow.read(place));
-        batch_of(&schema, columns.collect::<Result<_>>()?, rows)
-    });
-    Ok((batches.boxed(), sizes::rows_to_merge(bytes, rows, context.session_config().batch_size())))
+    runs.add(last).await?;
+    runs.finish().await
+}
+
+/// `depth` is how often the input has been split.
+fn grouped(
+    aggregate: Arc<AggregateExec>,
+    mut input: BatchStream,
+    depth: u64,
+    context: Arc<TaskContext>,
+) -> BatchStream {
+    let groups = async move {
+        let (memory, mut merge) = (reservation("aggregation", &context), Merge::new(&aggregate)?);
+        let batch_size = context.session_config().batch_size();
+        while let Some(batch) = input.try_next().await? {
+            merge.push(&batch)?;
+            // Where it can, it leaves room for the tables to double, or for the result.
+            if depth == DEEPEST {
+                memory.try_resize(merge.size())?;
+            } else if memory.try_resize(2 * merge.size()).is_err() {
+                let mut buckets =
+                    Buckets::new(aggregate.group_expr().input_exprs(), depth, &context)?;
+                merge.into_states(batch_size)?.try_for_each(|states| buckets.push(states?))?;
+                drop(memory);
+                let each = buckets.finish(input).await?.into_iter().flatten();
+                let each =
+                    each.map(move |it| grouped(aggregate.clone(), it, depth + 1, context.clone()));
+                return Ok(stream::iter(each).flatten().boxed());
+            }
+        }
+        drop(input);
+        Result::<_>::Ok(merge.finish(batch_size)?.into_stream(memory))
+    };
+    stream::once(groups).try_flatten().boxed()
 }

@@ -9,10 +9,13 @@ use lakewarden_functions::with_own_text;
 use super::chunk::{batch_of, take_rows};
 
 pub(crate) fn compact(array: &ArrayRef) -> Result<ArrayRef> {
-    with_own_text(match is_loose(array)? {
-        true => take_rows(array, &(0..array.len() as u32).collect())?,
-        false => array.clone(),
-    })
+    if !is_loose(array)? {
+        return with_own_text(array.clone());
+    }
+    let mut copy = take_rows(array, &(0..array.len() as u32).collect())?;
+    // A slice of lists is given room for the elements of its whole.
+    copy.shrink_to_fit();
+    with_own_text(copy)
 }
 
 pub(crate) fn compact_batch(batch: &RecordBatch) -> Result<RecordBatch> {

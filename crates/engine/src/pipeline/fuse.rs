@@ -15,39 +15,34 @@ use lakewarden_functions::makes_long_values;
 use super::condition::Condition;
 use super::exec::{PipelineExec, Step};
 use super::group::with_aggregation;
-use super::join::{cancellable, with_lookup};
+use super::join::{cancellable, in_buckets, with_lookup};
 use super::long_rows::in_short_batches;
 use super::sizes::has_offsets;
 use super::window::WindowExec;
-use super::{Plan, blocking, with_inputs};
+use super::{Plan, blocking, shuffle, with_inputs};
 use crate::python::takes_columns;
 
 pub(crate) fn fuse(plan: Plan) -> Result<Plan> {
-    let fused = plan.transform_up(|node| {
-        // Each call of Python is costly, so it gets fewer batches.
-        let node = with_step(node, Step::Gather, takes_columns)?;
-        let node = with_step(node, Step::Cut, makes_long_values)?;
-        if let Some(pipeline) = absorb(&node)? {
-            let pipeline = PipelineExec { properties: node.properties().clone(), ..pipeline };
-            return Ok(Transformed::yes(Arc::new(pipeline) as Plan));
-        }
-        if let Some(window) = WindowExec::replacing(&node) {
-            return Ok(Transformed::yes(Arc::new(window) as Plan));
-        }
-        match blocking::replacing(&node)? {
-            Some(blocking) => Ok(Transformed::yes(Arc::new(blocking) as Plan)),
-            None => {
-                let is_join = node.children().len() == 2;
-                let node = in_short_batches(cancellable(node)?)?;
-                Ok(Transformed::yes(if is_join {
-                    Arc::new(CooperativeExec::new(node))
-                } else {
-                    node
-                }))
-            }
-        }
-    });
-    Ok(fused?.data)
+    Ok(plan.transform_up(|node| replaced(node).map(Transformed::yes))?.data)
+}
+
+fn replaced(node: Plan) -> Result<Plan> {
+    // Each call of Python is costly, so it gets fewer batches.
+    let node = with_step(node, Step::Gather, takes_columns)?;
+    let node = with_step(node, Step::Cut, makes_long_values)?;
+    if let Some(pipeline) = absorb(&node)? {
+        return Ok(Arc::new(PipelineExec { properties: node.properties().clone(), ..pipeline }));
+    }
+    if let Some(window) = WindowExec::replacing(&node) {
+        return Ok(Arc::new(window));
+    }
+    let stand_in = blocking::replacing(&node).or_else(|| shuffle::replacing(&node));
+    if let Some(stand_in) = stand_in.or_else(|| in_buckets(&node)) {
+        return Ok(stand_in);
+    }
+    let is_join = node.children().len() == 2;
+    let node = in_short_batches(cancellable(node)?);
+    Ok(if is_join { Arc::new(CooperativeExec::new(node)) } else { node })
 }
 
 /// Gives the node's input one more step, if any part of its expressions calls for that.

@@ -7,46 +7,31 @@ use datafusion::common::Result;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::aggregates::AggregateExec;
-use datafusion::physical_plan::execution_plan::Boundedness;
 use datafusion::physical_plan::joins::{
     CrossJoinExec, HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec,
 };
-use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use datafusion::physical_plan::unnest::UnnestExec;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::sizes::{self, may_be_long};
-use super::stand_in::{BatchStream, StandInExec, hand_over};
+use super::stand_in::{BatchStream, StandInExec, begun};
 use super::{PipelineExec, Plan, with_inputs};
 use crate::executor::in_parallel;
 
 /// The operator, with whatever it needs to yield batches of a bounded size.
-pub(super) fn in_short_batches(node: Plan) -> Result<Plan> {
+pub(super) fn in_short_batches(node: Plan) -> Plan {
     if !may_be_long(&node.schema()) {
-        return Ok(node);
+        return node;
     }
     let repeats_rows = node.is::<UnnestExec>()
         || node.is::<SortMergeJoinExec>()
         || node.is::<HashJoinExec>()
         || node.is::<NestedLoopJoinExec>()
         || node.is::<CrossJoinExec>();
-    let is_exchange = node.is::<RepartitionExec>();
-    let node = match () {
-        _ if is_exchange => ungathered(node)?,
-        _ if gathers_rows(&node) => Arc::new(StandInExec { operator: node, label: "", run }),
-        _ => node,
-    };
-    Ok(if repeats_rows || is_exchange { Arc::new(PipelineExec::passing(&node)) } else { node })
-}
-
-/// An exchange gathers nothing from an input that claims to be endless.
-fn ungathered(exchange: Plan) -> Result<Plan> {
-    let mut input = PipelineExec::passing(exchange.children()[0]);
-    Arc::make_mut(&mut input.properties).boundedness =
-        Boundedness::Unbounded { requires_infinite_memory: false };
-    with_inputs(exchange, vec![Arc::new(input)])
+    let node = if gathers_rows(&node) { StandInExec::plan(&node, "", run) } else { node };
+    if repeats_rows { Arc::new(PipelineExec::passing(&node)) } else { node }
 }
 
 fn gathers_rows(node: &Plan) -> bool {
@@ -72,15 +57,18 @@ fn run(node: Plan, partition: usize, context: Arc<TaskContext>) -> Result<BatchS
         }
     }
     let running = async move {
-        let (begun, usual) = (in_parallel(firsts).await?, context.session_config().batch_size());
-        let firsts = begun.iter().filter_map(|(first, _)| first.as_ref());
+        let (started, usual) = (in_parallel(firsts).await?, context.session_config().batch_size());
+        let firsts = started.iter().filter_map(|(first, _)| first.as_ref());
         let fitting = firsts.map(|first| rows_that_fit(&node, first, usual)).min().unwrap_or(usual);
-        let mut streams =
-            begun.into_iter().map(|(first, rest)| stream::iter(first).map(Ok).chain(rest).boxed());
-        let inputs =
-            node.children().into_iter().map(|_| streams.by_ref().take(each.len()).collect());
-        let inputs = inputs.collect();
-        hand_over(node, inputs, partition, &context, fitting)
+        let mut streams = started
+            .into_iter()
+            .map(|(first, rest)| stream::iter(first).map(Ok).chain(rest).boxed());
+        let input = |of: &Plan| begun(of.schema(), streams.by_ref().take(each.len()).collect());
+        let inputs = node.children().into_iter().map(input).collect();
+        let context = TaskContext::default()
+            .with_runtime(context.runtime_env())
+            .with_session_config(context.session_config().clone().with_batch_size(fitting));
+        with_inputs(node, inputs)?.execute(0, Arc::new(context))
     };
     Ok(stream::once(running).try_flatten().boxed())
 }

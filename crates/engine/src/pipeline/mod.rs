@@ -7,8 +7,10 @@
 //! hashed, expressions evaluated and groups found once for each distinct value, and values are
 //! copied only if they leave the pipeline.
 
+mod backlog;
 mod batching;
 mod blocking;
+mod buckets;
 mod chunk;
 mod compact;
 mod compute;
@@ -20,6 +22,8 @@ mod join;
 mod keys;
 mod lanes;
 mod long_rows;
+mod runs;
+mod shuffle;
 mod sizes;
 mod sort;
 mod stand_in;

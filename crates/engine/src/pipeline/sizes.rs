@@ -75,8 +75,7 @@ pub(super) fn rows_that_fit(bytes: usize, rows: usize, batch_size: usize) -> usi
     (batch_bytes(batch_size) / (bytes / rows.max(1)).max(1)).clamp(1, batch_size)
 }
 
-/// Like [`rows_that_fit`], for DataFusion's operators. They hold batches of many spilled files at
-/// once, and do not count the text inside structs and lists.
+/// Like [`rows_that_fit`], for an operator that may hold a batch of each of many files.
 pub(super) fn rows_to_merge(bytes: usize, rows: usize, batch_size: usize) -> usize {
     const SHORTER: usize = 4;
     rows_that_fit(bytes.saturating_mul(SHORTER), rows, batch_size)
@@ -85,8 +84,12 @@ pub(super) fn rows_to_merge(bytes: usize, rows: usize, batch_size: usize) -> usi
 /// How many rows a function that makes long values may be given at once.
 pub(super) fn rows_to_lengthen(context: &TaskContext) -> Result<usize> {
     const LONG_VALUE_BYTES: usize = 128 << 10;
-    let share = Memory::of(context)?.pool_size() / context.session_config().target_partitions();
-    Ok((share / 16 / LONG_VALUE_BYTES).max(1))
+    Ok((share(context)? / 16 / LONG_VALUE_BYTES).max(1))
+}
+
+/// Each partition's part of the memory for queries.
+pub(super) fn share(context: &TaskContext) -> Result<usize> {
+    Ok(Memory::of(context)?.pool_size() / context.session_config().target_partitions())
 }
 
 impl Chunk {

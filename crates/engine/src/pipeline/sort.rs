@@ -15,8 +15,8 @@ use datafusion::physical_expr::LexOrdering;
 use lakewarden_functions::stopping;
 
 use super::batching::{compacted, in_parts};
-use super::blocking::{Blocking, Held};
-use super::chunk::{Batches, Chunk, Codes, Vector, merge_batches};
+use super::blocking::Held;
+use super::chunk::{Chunk, Codes, Vector, merge_batches};
 use super::compact::compact_batch;
 use super::lanes::{self, Lane};
 use super::sizes;
@@ -40,11 +40,9 @@ impl Sort {
     pub fn new(keys: LexOrdering, schema: SchemaRef) -> Self {
         Self { keys, schema, batches: Vec::new(), rows: 0, bytes: 0, offset_bytes: 0 }
     }
-}
 
-impl Blocking for Sort {
-    fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        let batch = compact_batch(&batch)?;
+    pub fn push(&mut self, batch: &RecordBatch) -> Result<()> {
+        let batch = compact_batch(batch)?;
         for column in batch.columns() {
             let (data_type, bytes) = (column.data_type(), column.get_array_memory_size());
             let has_offsets = lanes::count(data_type).is_none() && data_type != &DataType::Utf8View;
@@ -56,13 +54,14 @@ impl Blocking for Sort {
         Ok(())
     }
 
-    fn needs(&self) -> Option<usize> {
+    /// The memory that finishing now would take, unless no amount would do.
+    pub fn needs(&self) -> Option<usize> {
         (self.offset_bytes < MAX_OFFSET_BYTES && self.rows < u32::MAX as usize)
             .then(|| 2 * self.bytes + self.rows * ORDER_BYTES)
     }
 
-    fn finish(self: Box<Self>, batch_size: usize) -> Result<Held> {
-        let Self { keys, schema, batches, rows, bytes, .. } = *self;
+    pub fn finish(self, batch_size: usize) -> Result<Held> {
+        let Self { keys, schema, batches, rows, bytes, .. } = self;
         let whole = merge_batches(&schema, batches)?;
         let mut sorter = Sorter::new(rows);
         for key in &keys {
@@ -81,10 +80,6 @@ impl Blocking for Sort {
             Err(error) => Box::new(std::iter::once(Err(error))),
         });
         Ok(Held { batches: Box::new(batches), bytes: bytes + rows * size_of::<u32>() })
-    }
-
-    fn give_back(self: Box<Self>, _: usize) -> Result<Batches> {
-        Ok(Box::new(self.batches.into_iter().map(Ok)))
     }
 }
 

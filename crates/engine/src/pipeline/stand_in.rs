@@ -20,33 +20,29 @@ use super::{ChunkSource, ChunkStream, PipelineExec, Plan, with_inputs};
 
 pub(super) type BatchStream = BoxStream<'static, Result<RecordBatch>>;
 
-#[derive(Debug, Clone)]
+/// Starts one partition of the operator.
+pub(super) trait Run:
+    Fn(Plan, usize, Arc<TaskContext>) -> Result<BatchStream> + Send + Sync
+{
+}
+
+impl<F: Fn(Plan, usize, Arc<TaskContext>) -> Result<BatchStream> + Send + Sync> Run for F {}
+
 pub(super) struct StandInExec {
-    pub operator: Plan,
-    /// What `EXPLAIN` shows before the operator.
-    pub label: &'static str,
-    pub run: fn(Plan, usize, Arc<TaskContext>) -> Result<BatchStream>,
-}
-
-/// Runs the operator on inputs that have already begun, and has it make batches of `batch_size`.
-///
-/// An input of one stream gives it for any partition.
-pub(super) fn hand_over(
     operator: Plan,
-    inputs: Vec<Vec<BatchStream>>,
-    partition: usize,
-    context: &TaskContext,
-    batch_size: usize,
-) -> Result<BatchStream> {
-    let schemas = operator.children().into_iter().map(|input| input.schema());
-    let inputs = schemas.zip(inputs).map(|(schema, streams)| begun(schema, streams)).collect();
-    let context = TaskContext::default()
-        .with_runtime(context.runtime_env())
-        .with_session_config(context.session_config().clone().with_batch_size(batch_size));
-    Ok(with_inputs(operator, inputs)?.execute(partition, Arc::new(context))?.boxed())
+    /// What `EXPLAIN` shows before the operator.
+    label: &'static str,
+    run: Arc<dyn Run>,
 }
 
-fn begun(schema: SchemaRef, streams: Vec<BatchStream>) -> Plan {
+impl StandInExec {
+    pub fn plan(operator: &Plan, label: &'static str, run: impl Run + 'static) -> Plan {
+        Arc::new(Self { operator: operator.clone(), label, run: Arc::new(run) })
+    }
+}
+
+/// An input whose partitions have already been started.
+pub(super) fn begun(schema: SchemaRef, streams: Vec<BatchStream>) -> Plan {
     let origins = vec![None; schema.fields().len()];
     let streams = streams.into_iter().map(|stream| Mutex::new(Some(stream))).collect();
     Arc::new(PipelineExec::reading(Arc::new(Begun(streams)), schema, origins))
@@ -68,7 +64,7 @@ impl ChunkSource for Begun {
     }
 
     fn read(&self, partition: usize, _: &Arc<TaskContext>) -> Result<ChunkStream> {
-        let batches = self.0[partition % self.0.len()].lock().take();
+        let batches = self.0[partition].lock().take();
         let batches =
             batches.ok_or_else(|| internal_datafusion_err!("the rows were read twice"))?;
         let batches = batches.try_filter(|batch| future::ready(batch.num_rows() > 0));
@@ -97,7 +93,8 @@ impl ExecutionPlan for StandInExec {
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
-        Ok(Arc::new(Self { operator: with_inputs(self.operator.clone(), children)?, ..*self }))
+        let operator = with_inputs(self.operator.clone(), children)?;
+        Ok(Arc::new(Self { operator, label: self.label, run: self.run.clone() }))
     }
 
     fn execute(
@@ -107,6 +104,12 @@ impl ExecutionPlan for StandInExec {
     ) -> Result<SendableRecordBatchStream> {
         let batches = (self.run)(self.operator.clone(), partition, context)?;
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+    }
+}
+
+impl fmt::Debug for StandInExec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.operator.fmt(f)
     }
 }
 

@@ -42,6 +42,8 @@ const LARGE_BUILD_ROWS: f64 = 4e6;
 pub(crate) enum Strategy {
     /// Joins hold their smaller side in memory.
     Fast,
+    /// The same, but a join's sides may be split by key and wait on disk.
+    Bucketed,
     /// Joins and distinct counts sort, so that everything can spill.
     Frugal,
 }
@@ -58,7 +60,7 @@ impl Planner {
         let prepare = |strategy| {
             // Every operator holds a few batches, so they must be small beside the memory.
             let rows = match strategy {
-                Strategy::Fast => (share >> 14).clamp(1024, 8192),
+                Strategy::Fast | Strategy::Bucketed => (share >> 14).clamp(1024, 8192),
                 Strategy::Frugal => (share >> 17).clamp(128, 8192),
             };
             let mut config = SessionConfig::new()
@@ -74,7 +76,7 @@ impl Planner {
             options.optimizer.join_reordering = false;
             // It fails with an internal error where the distinct rows turn out to be sorted.
             options.optimizer.enable_distinct_aggregation_soft_limit = false;
-            options.optimizer.prefer_hash_join = strategy == Strategy::Fast;
+            options.optimizer.prefer_hash_join = strategy != Strategy::Frugal;
             let state = SessionStateBuilder::new().with_config(config);
             let state = state.with_runtime_env(runtime.clone()).build();
             let context = state.task_ctx();
@@ -117,22 +119,27 @@ impl Planner {
     pub async fn plan(&self, plan: LogicalPlan, strategy: Strategy) -> Result<Job> {
         let mut plan = self.optimize(recursion::unroll(self, plan, strategy).await?)?;
         let (mut state, context) = match strategy {
-            Strategy::Fast => self.fast.clone(),
+            Strategy::Fast | Strategy::Bucketed => self.fast.clone(),
             Strategy::Frugal => self.frugal.clone(),
         };
         let partitions = state.config().target_partitions();
         let options = &mut state.config_mut().options_mut().optimizer;
+        if strategy == Strategy::Bucketed {
+            // The sizes that DataFusion goes by have just been proved wrong.
+            options.hash_join_single_partition_threshold = 0;
+            options.hash_join_single_partition_threshold_rows = 0;
+        }
         if plan.exists(|node| Ok(matches!(node, LogicalPlan::Join(_))))? {
             let (ordered, largest_build) = join_order::choose(plan)?;
             plan = prune_fenced(ordered)?;
-            options.repartition_joins = strategy == Strategy::Frugal
+            options.repartition_joins = strategy != Strategy::Fast
                 || (partitions > FEW_PARTITIONS && largest_build > LARGE_BUILD_ROWS);
         }
         plan = subtotals::from_totals(plan)?;
         if strategy == Strategy::Frugal {
             plan = frugal::summarize(distinct::count_by_sorting(plan)?)?;
         }
-        let plan = pipeline::count_in_tables(guards::restore(plan)?, strategy == Strategy::Fast)?;
+        let plan = pipeline::count_in_tables(guards::restore(plan)?, strategy != Strategy::Frugal)?;
         let reads_in_order = crate::cache::reads_in_order(&plan);
         let plan = order::keep_sorts(dictionaries::read_coded(nested::read_in_part(plan)?)?)?;
         options.enable_round_robin_repartition = !reads_in_order && !plan.transformed;

@@ -127,6 +127,31 @@ fn a_view_is_kept_on_disk_only_if_that_beats_computing_it() {
     }
 }
 
+/// No hash can split such rows, so the join has to sort them.
+#[test]
+fn a_join_completes_when_one_key_has_more_rows_than_fit() {
+    let side =
+        |keys| format!("(SELECT {keys} k, concat(id, repeat('x', 4000)) s FROM range(12000))");
+    let (hot, even) = (side("IF(id < 9, id, 0)"), side("id"));
+    let world = World::with(CacheMode::Off, STARVED);
+    for (left, right) in [(&hot, &even), (&even, &hot)] {
+        let query =
+            format!("SELECT count(*), count_if(a.s = b.s) FROM {left} a JOIN {right} b USING (k)");
+        assert_eq!(world.run(&query), ["12000 9"]);
+    }
+}
+
+#[test]
+fn a_distinct_count_larger_than_memory_leaves_out_nulls() {
+    let world = World::with(CacheMode::Off, STARVED);
+    let rows =
+        "(SELECT nullif(id % 3, 0) k, IF(id % 10 = 0, NULL, concat(id DIV 2, repeat('x', 2000))) s
+        FROM range(30000))";
+    assert_eq!(world.run(&format!("SELECT count(DISTINCT s) FROM {rows}")), ["15000"]);
+    let grouped = format!("SELECT k, count(DISTINCT s) FROM {rows} GROUP BY k ORDER BY k");
+    assert_eq!(world.run(&grouped), ["NULL 9000", "1 9000", "2 9000"]);
+}
+
 #[test]
 fn more_first_rows_than_fit_in_memory_are_sorted_on_disk() {
     let first =

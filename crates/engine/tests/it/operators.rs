@@ -169,6 +169,25 @@ fn joins() {
 }
 
 #[test]
+fn joins_too_large_to_hold() {
+    use JoinType::{Full, Inner, Left, LeftAnti, LeftSemi, Right, RightAnti, RightSemi};
+    let random = &mut StdRng::seed_from_u64(8);
+    let mut side = |suffix| {
+        let padding = lit(ScalarValue::new_utf8view("x".repeat(4000)));
+        table(random, 9000, 9000, suffix).with_column(&format!("padding{suffix}"), padding).unwrap()
+    };
+    let (left, right) = (side("_a"), side("_b"));
+    let (a, b) = (|name| col(format!("{name}_a")), |name| col(format!("{name}_b")));
+    let kinds = [Inner, Left, Right, Full, LeftSemi, LeftAnti, RightSemi, RightAnti];
+    for (kind, key) in kinds.into_iter().zip(["dense", "sparse", "money"].into_iter().cycle()) {
+        let on = [a(key).eq(b(key)), a("flag").eq(b("flag")), a("padding").gt_eq(b("padding"))];
+        let joined = left.clone().join_on(right.clone(), kind, on).unwrap();
+        let ids = joined.schema().columns().into_iter().filter(|it| it.name.starts_with("id"));
+        has_same_rows(&joined.clone().select(ids.map(Expr::from)).unwrap(), STARVED, "in buckets");
+    }
+}
+
+#[test]
 fn joins_of_every_pair_of_nested_rows() {
     use JoinType::{Full, Inner, Left, LeftAnti, LeftSemi, Right, RightAnti, RightSemi};
     let random = &mut StdRng::seed_from_u64(7);
@@ -231,7 +250,7 @@ fn groups_too_many_to_gather_twice_or_to_hold() {
     let mixed = col("total") % lit(97_i64) * col("kinds") + col("sparse") % lit(89_i64);
     let query = groups.aggregate(vec![col("flag")], vec![sum(mixed), count(lit(1))]).unwrap();
     for memory in [AMPLE, STARVED] {
-        has_same_rows(&query, memory, "in memory, else AggregateExec");
+        has_same_rows(&query, memory, "on disk: AggregateExec");
     }
 }
 
@@ -244,7 +263,7 @@ fn sorts() {
         let keys = keys.map(|key| col(key).sort(random.random(), random.random())).collect();
         let query = table(random, rows, [9, 3000][round % 2], "").sort(keys).unwrap();
         let query = query.select_columns(&["id", "text"]).unwrap();
-        assert_same(&query, both(&query, memory, "in memory, else SortExec"));
+        assert_same(&query, both(&query, memory, "on disk: SortExec"));
     }
 }
 

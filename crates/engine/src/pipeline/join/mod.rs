@@ -1,6 +1,7 @@
 //! A join that adds the smaller side's columns as codes, and copies none of its values.
 
 mod alternatives;
+mod bucketed;
 mod index;
 mod key_set;
 mod marks;
@@ -33,6 +34,7 @@ use marks::Marks;
 use probe::{Picker, Prober};
 use skipping::publish_keys;
 
+pub(super) use bucketed::in_buckets;
 pub(super) use pacing::cancellable;
 pub(super) use plan::with_lookup;
 

@@ -3,7 +3,6 @@
 //! DataFusion's own operators hold their whole input, or all of its strings, without counting it,
 //! and pay a fixed cost for each partition.
 
-mod backlog;
 mod cumulative;
 mod function;
 mod general;
@@ -29,9 +28,9 @@ use datafusion::physical_plan::{
 };
 use futures::{TryStreamExt, stream};
 
+use super::backlog::Backlog;
 use super::chunk::batch_of;
 use crate::memory::Memory;
-use backlog::Backlog;
 use function::Running;
 
 #[derive(Debug, Clone)]
@@ -165,7 +164,7 @@ impl ExecutionPlan for WindowExec {
         let windowing = Windowing {
             partitions: Changes::new(keys),
             functions: self.functions.iter().map(start).collect(),
-            backlog: Backlog::new(Memory::of(&context)?, reservation.new_empty()),
+            backlog: Backlog::new(Memory::of(&context)?, reservation.new_empty(), 1),
             memory: reservation,
             schema: self.schema(),
             input: Some(self.input.execute(partition, context)?),

@@ -1,4 +1,4 @@
-//! Rows that wait for their window functions' results.
+//! A queue of batches, in memory while there is room and else on disk.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -23,13 +23,14 @@ pub(super) struct Backlog {
     batches: VecDeque<(Columns, usize)>,
     overflow: Overflow,
     held: MemoryReservation,
-    /// The sort beneath needs most of the memory.
+    /// The operators beside it need most of the memory.
     most_held: usize,
 }
 
 impl Backlog {
-    pub fn new(memory: Arc<Memory>, held: MemoryReservation) -> Self {
-        let most_held = memory.pool_size() / 8;
+    /// It is one of `count` that share an allowance.
+    pub fn new(memory: Arc<Memory>, held: MemoryReservation, count: usize) -> Self {
+        let most_held = memory.pool_size() / 8 / count;
         let overflow = Overflow::new(memory, Arc::default());
         Self { batches: VecDeque::new(), overflow, held, most_held }
     }
