@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from bench.context import Context
-from bench.graph import activities, python, queries, star, tpch
+from bench.graph import activities, beyond_memory, python, queries, star, tpch
 
 PEERS = list(star.WAYS)
 # At 50 million sales Spark takes many minutes and Sail fails, so they run only when asked for.
@@ -21,5 +21,6 @@ CASES: dict[str, Callable[[Context], Iterator[str]]] = {
     "star-pyspark": python.star_schema,
     "python-activities": python.trivial,
     "queries": queries.shapes,
+    "beyond-memory": beyond_memory.spilling,
     "tpch": tpch.scale_one,
 }

@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Callable
 from datetime import date, timedelta
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -88,8 +89,8 @@ def write_tpch(workspace: Path) -> None:
         write_with_pyarrow(folder(workspace, file.stem), tpch_slices(file, TPCH_ROWS_PER_FILE))
 
 
-def write_events(count: int, workspace: Path) -> None:
-    for name, rows in events.tables(count):
+def write_events(count: int, workspace: Path, tables: int | None = None) -> None:
+    for name, rows in islice(events.tables(count), tables):
         write_with_pyarrow(folder(workspace, name), events.files(rows))
 
 
@@ -112,4 +113,5 @@ WORKSPACES: dict[str, Callable[[Path], None]] = {
     "tpch-1": write_tpch,
     "events-200k": partial(write_events, 200_000),
     "events-2m": partial(write_events, 2_000_000),
+    "events-20m": partial(write_events, 20_000_000, tables=1),
 }
