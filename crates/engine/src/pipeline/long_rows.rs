@@ -52,7 +52,7 @@ fn run(node: Plan, partition: usize, context: Arc<TaskContext>) -> Result<BatchS
     let mut firsts = Vec::new();
     for input in node.children() {
         for partition in each.clone() {
-            let mut rest = input.execute(partition, context.clone())?;
+            let mut rest = input.execute(partition, context.clone())?.fuse();
             firsts.push(async move { Ok((rest.try_next().await?, rest)) });
         }
     }

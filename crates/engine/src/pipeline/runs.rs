@@ -112,7 +112,7 @@ impl Runs {
             .with_batch_size(self.batch_size)
             .with_reservation(MemoryConsumer::new("merge").register(&uncounted))
             .build()?;
-        // The batches would keep alive, and be counted as, the whole of every one that they draw on.
+        // A merged batch would keep alive the whole of every batch that it draws on.
         let size = self.batch_size;
         let unshared = merged.map_ok(move |batch| {
             let _until_the_end = &memory;
