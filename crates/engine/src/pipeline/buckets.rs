@@ -16,7 +16,8 @@ use super::sizes;
 use super::stand_in::BatchStream;
 use crate::memory::{Memory, Overflow, Place};
 
-const BUCKETS: usize = 64;
+const BUCKET_BITS: u64 = 6;
+const BUCKETS: usize = 1 << BUCKET_BITS;
 
 /// A bucket that is still too large is split again, until it is this many splits deep. Beyond
 /// that, the likely cause is one key, which no hash can divide.
@@ -25,7 +26,8 @@ pub(super) const DEEPEST: u64 = 3;
 /// Equal keys meet in one bucket of any two of the same depth. Each bucket keeps its rows' order.
 pub(super) struct Buckets {
     keys: Vec<PhysicalExprRef>,
-    seed: QualityRandomState,
+    /// Each depth has its own bits of the hash. A new seed would be lost on a leading null key.
+    shift: u64,
     file: Overflow,
     places: Vec<Vec<Place>>,
     /// Rows wait here until each bucket's part of them is worth a write.
@@ -38,7 +40,7 @@ impl Buckets {
     pub fn new(keys: Vec<PhysicalExprRef>, depth: u64, context: &TaskContext) -> Result<Self> {
         Ok(Self {
             keys,
-            seed: QualityRandomState::with_seed(depth + 1),
+            shift: 32 + depth * BUCKET_BITS,
             file: Overflow::new(Memory::of(context)?, Arc::default()),
             places: vec![Vec::new(); BUCKETS],
             waiting: Vec::new(),
@@ -69,9 +71,13 @@ impl Buckets {
         self.bytes = 0;
         let mut hashes = vec![0; whole.num_rows()];
         let keys = self.keys.iter().map(|key| key.evaluate(&whole)?.into_array(hashes.len()));
-        create_hashes(keys.collect::<Result<Vec<_>>>()?, &self.seed, &mut hashes)?;
+        create_hashes(
+            keys.collect::<Result<Vec<_>>>()?,
+            &QualityRandomState::with_seed(1),
+            &mut hashes,
+        )?;
         let numbers: Vec<_> =
-            hashes.iter().map(|hash| (hash >> 32) as u32 % BUCKETS as u32).collect();
+            hashes.iter().map(|hash| (hash >> self.shift) as u32 % BUCKETS as u32).collect();
         let (starts, rows) = by_number(&numbers, BUCKETS);
         let (rows, whole) = (Codes::from(rows), Chunk::flat(&whole));
         for (places, ends) in self.places.iter_mut().zip(starts.windows(2)) {

@@ -49,7 +49,8 @@ impl Pages {
         chunks.sort_unstable_by_key(|chunk| chunk.start);
         chunks.dedup();
         let is_remote = file.store.is_remote();
-        let window = match chunks.iter().map(|chunk| chunk.end - chunk.start).sum() {
+        let sizes = chunks.iter().map(|chunk| chunk.end - chunk.start);
+        let window = match sizes.fold(0, u64::saturating_add) {
             ..=ALL_WINDOWS_BYTES => WINDOW_BYTES,
             _ => (ALL_WINDOWS_BYTES / columns.max(1) as u64).clamp(HEADER_BYTES, WINDOW_BYTES),
         };
