@@ -89,3 +89,32 @@ impl Buckets {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use datafusion::arrow::array::{ArrayRef, Int64Array};
+    use datafusion::physical_expr::expressions::col;
+    use datafusion::prelude::SessionConfig;
+    use futures::{StreamExt, stream};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_bucket_splits_again_though_its_first_key_is_null() -> Result<()> {
+        const ROWS: usize = 200_000;
+        let nulls: ArrayRef = Arc::new(Int64Array::new_null(ROWS));
+        let numbers = Arc::new(Int64Array::from_iter_values(0..ROWS as i64));
+        let batch = RecordBatch::try_from_iter([("a", nulls), ("b", numbers)])?;
+        let keys = vec![col("a", &batch.schema())?, col("b", &batch.schema())?];
+        let config = SessionConfig::new().with_extension(Arc::new(Memory::new(1)?));
+        let context = TaskContext::default().with_session_config(config);
+        let mut rows = stream::iter([Ok(batch)]).boxed();
+        for depth in 0..DEEPEST {
+            let buckets = Buckets::new(keys.clone(), depth, &context)?.finish(rows).await?;
+            let mut used: Vec<_> = buckets.into_iter().flatten().collect();
+            assert!(used.len() > BUCKETS / 8, "{} at depth {depth}", used.len());
+            rows = used.swap_remove(0);
+        }
+        Ok(())
+    }
+}
